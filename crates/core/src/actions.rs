@@ -1,0 +1,219 @@
+//! Takes a caller's actions in: converts them to the space's dtype and refuses what is invalid.
+
+use crate::dtype::convert;
+use crate::{
+    ArrayRef, Columns, DType, Element, ErrorKind, Layout, Leaf, Number, Result, RowsMut, Space, Value, bail,
+    error,
+};
+
+/// Anything that holds one action for each env: a slice of numbers, a slice of [`Value`]s, or [`Columns`].
+pub trait Actions {
+    /// Hands every leaf to the sink.
+    fn write(&self, sink: &mut ActionSink) -> Result<()>;
+}
+
+/// Where actions go before any env moves.
+pub struct ActionSink<'a> {
+    layout: &'a Layout,
+    rows: RowsMut<'a>,
+    ignored: &'a dyn Fn(usize) -> bool,
+}
+
+impl<'a> ActionSink<'a> {
+    /// A sink that fills `rows`. The action of a row that is `ignored` is not checked.
+    #[inline]
+    pub fn new(layout: &'a Layout, rows: RowsMut<'a>, ignored: &'a dyn Fn(usize) -> bool) -> Self {
+        Self { layout, rows, ignored }
+    }
+
+    /// The action space and its leaves.
+    #[inline]
+    pub fn layout(&self) -> &'a Layout {
+        self.layout
+    }
+
+    /// The number of actions that are expected.
+    #[inline]
+    pub fn num_envs(&self) -> usize {
+        self.rows.view().len()
+    }
+
+    /// Whether this row's action will reach no env.
+    pub fn is_ignored(&self, row: usize) -> bool {
+        (self.ignored)(row)
+    }
+
+    /// Takes a whole column of numbers, of any dtype.
+    #[inline]
+    pub fn elements(&mut self, index: usize, given: ArrayRef) -> Result<()> {
+        let (leaf, envs) = (&self.layout.leaves()[index], self.num_envs());
+        let Some(dtype) = leaf.dtype else {
+            bail!(InvalidAction, "expected values of {}, got numbers", leaf.space)
+        };
+        let width: usize = leaf.shape.iter().product();
+        if given.bytes.len() != envs * width * given.dtype.size() {
+            let (wanted, got) = (envs * width, given.len());
+            let error = error!(InvalidAction, "expected {wanted} numbers for {envs} envs, got {got}");
+            return Err(leaf.blame(error));
+        }
+        let (ignored, mut misfit) = (self.ignored, None);
+        convert(given.dtype, given.bytes, dtype, self.rows.bytes_mut(index), &mut |at| {
+            misfit = misfit.or((!ignored(at / width)).then_some(at));
+        });
+        match misfit.or_else(|| self.first_invalid(index)) {
+            Some(at) => Err(invalid(leaf, given.number(at)).at_env(at / width)),
+            None => Ok(()),
+        }
+    }
+
+    /// Takes a whole column of values that have no fixed size.
+    pub fn values(&mut self, index: usize, given: Vec<Value>) -> Result<()> {
+        self.expect_count(given.len())?;
+        self.rows.values_mut(index).iter_mut().zip(given).for_each(|(slot, value)| *slot = value);
+        self.check(index)
+    }
+
+    /// Fails unless there is one action for each env.
+    pub fn expect_count(&self, count: usize) -> Result<()> {
+        if count != self.num_envs() {
+            bail!(InvalidAction, "expected {} actions, one for each env, got {count}", self.num_envs());
+        }
+        Ok(())
+    }
+
+    fn check(&self, index: usize) -> Result<()> {
+        let (leaf, rows) = (&self.layout.leaves()[index], self.rows.view());
+        if let (Some(at), Some(dtype)) = (self.first_invalid(index), leaf.dtype) {
+            let number = ArrayRef { dtype, bytes: rows.bytes(index) }.number(at);
+            return Err(invalid(leaf, number).at_env(at * dtype.size() / leaf.row_bytes));
+        }
+        let refused =
+            |(row, value): &(usize, &Value)| !self.is_ignored(*row) && !acceptable(&leaf.space, value);
+        match rows.values(index).iter().enumerate().find(refused) {
+            Some((row, value)) => Err(invalid(leaf, value).at_env(row)),
+            None => Ok(()),
+        }
+    }
+
+    /// The flat index of the first element that no env may be given. A Box refuses only NaN: envs clip.
+    #[inline]
+    fn first_invalid(&self, index: usize) -> Option<usize> {
+        let (leaf, rows) = (&self.layout.leaves()[index], self.rows.view());
+        let dtype = leaf.dtype?;
+        // The usual cases first, as loops without branches.
+        let all_valid = match (&leaf.space, dtype) {
+            (&Space::Discrete { n, start, .. }, DType::Int64) => {
+                let signs = |x: i64| x.wrapping_sub(start) | (start + (n - 1)).wrapping_sub(x);
+                rows.get::<i64>(index).is_ok_and(|all| all.iter().fold(0, |seen, &x| seen | signs(x)) >= 0)
+            }
+            (Space::MultiDiscrete { nvec, start }, DType::Int64) if !nvec.is_empty() => {
+                let (nvec, start) = (nvec.as_slice::<i64>().ok()?, start.as_slice::<i64>().ok()?);
+                let inside =
+                    |((x, n), start): ((&i64, &i64), &i64)| (x.wrapping_sub(*start) as u64) < *n as u64;
+                let valid = |row: &[i64]| row.iter().zip(nvec).zip(start).all(inside);
+                rows.get::<i64>(index).is_ok_and(|all| all.chunks(nvec.len()).all(valid))
+            }
+            (Space::Box { .. }, DType::Float32) => {
+                rows.get::<f32>(index).is_ok_and(|all| !all.iter().fold(false, |seen, x| seen | x.is_nan()))
+            }
+            (Space::Box { .. }, _) => !dtype.is_float(),
+            _ => false,
+        };
+        if all_valid {
+            return None;
+        }
+        let width = leaf.row_bytes / dtype.size();
+        let valid = |at: usize, number: Number| match leaf.space {
+            Space::Box { .. } => !number.to_f64().is_nan(),
+            _ => leaf.space.admits(at % width, number),
+        };
+        let numbers = ArrayRef { dtype, bytes: rows.bytes(index) }.numbers();
+        numbers.enumerate().position(|(at, number)| !valid(at, number) && !self.is_ignored(at / width))
+    }
+}
+
+/// Whether a value of no fixed size may be passed on. As for any Box, bounds are the env's business.
+fn acceptable(space: &Space, value: &Value) -> bool {
+    fn unbounded(space: &Space) -> Space {
+        let boxed = |space: &Space| Box::new(unbounded(space));
+        match space {
+            Space::Box { low, .. } => Space::uniform(low.shape(), f64::NEG_INFINITY, f64::INFINITY),
+            Space::Tuple(parts) => Space::Tuple(parts.iter().map(unbounded).collect()),
+            Space::OneOf(parts) => Space::OneOf(parts.iter().map(unbounded).collect()),
+            Space::Dict(entries) => {
+                Space::dict(entries.iter().map(|(key, part)| (key.clone(), unbounded(part))))
+            }
+            Space::Sequence { feature, stack } => Space::Sequence { feature: boxed(feature), stack: *stack },
+            Space::Graph { node, edge } => {
+                Space::Graph { node: boxed(node), edge: edge.as_deref().map(boxed) }
+            }
+            _ => space.clone(),
+        }
+    }
+    space.contains(value) || unbounded(space).contains(value)
+}
+
+#[cold]
+fn invalid(leaf: &Leaf, action: impl std::fmt::Display) -> crate::Error {
+    leaf.blame(error!(InvalidAction, "the action {action} is not in {}", leaf.space))
+}
+
+impl<T: Element> Actions for [T] {
+    fn write(&self, sink: &mut ActionSink) -> Result<()> {
+        if sink.layout.leaves().len() != 1 {
+            bail!(InvalidAction, "expected values of {}, got plain numbers", sink.layout.space());
+        }
+        sink.elements(0, ArrayRef::new(self))
+    }
+}
+
+impl Actions for [Value] {
+    fn write(&self, sink: &mut ActionSink) -> Result<()> {
+        sink.expect_count(self.len())?;
+        for (row, action) in self.iter().enumerate() {
+            if !sink.is_ignored(row) {
+                let stored = sink.rows.set(sink.layout, row, action);
+                stored.map_err(|error| error.with_kind(ErrorKind::InvalidAction).at_env(row))?;
+            }
+        }
+        (0..sink.layout.leaves().len()).try_for_each(|index| sink.check(index))
+    }
+}
+
+impl Actions for Columns {
+    fn write(&self, sink: &mut ActionSink) -> Result<()> {
+        sink.expect_count(self.len())?;
+        let (ours, theirs) = (self.layout().leaves(), sink.layout.leaves());
+        let alike = |(a, b): (&Leaf, &Leaf)| a.path == b.path && a.dtype.is_some() == b.dtype.is_some();
+        if ours.len() != theirs.len() || !ours.iter().zip(theirs).all(alike) {
+            bail!(
+                InvalidAction,
+                "expected actions of {}, got {}",
+                sink.layout.space(),
+                self.layout().space()
+            );
+        }
+        ours.iter().enumerate().try_for_each(|(index, leaf)| match leaf.dtype {
+            Some(dtype) => sink.elements(index, ArrayRef { dtype, bytes: self.rows().bytes(index) }),
+            None => sink.values(index, self.rows().values(index).to_vec()),
+        })
+    }
+}
+
+impl<T> Actions for Vec<T>
+where
+    [T]: Actions,
+{
+    fn write(&self, sink: &mut ActionSink) -> Result<()> {
+        self.as_slice().write(sink)
+    }
+}
+
+impl<T, const N: usize> Actions for [T; N]
+where
+    [T]: Actions,
+{
+    fn write(&self, sink: &mut ActionSink) -> Result<()> {
+        self.as_slice().write(sink)
+    }
+}

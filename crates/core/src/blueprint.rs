@@ -1,0 +1,116 @@
+//! How to build the envs of one id with given arguments.
+
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::{Args, Arguments, Env, EnvBatch, Result, Sim};
+
+/// Builds a batch of the pool's envs with these indices.
+pub type SimFactory = Arc<dyn Fn(Range<usize>) -> Result<Box<dyn Sim>> + Send + Sync>;
+
+/// Wraps a batch.
+pub type SimWrapper = Arc<dyn Fn(Box<dyn Sim>) -> Result<Box<dyn Sim>> + Send + Sync>;
+
+/// Everything that a pool needs to know in order to build a kind of env.
+#[derive(Clone)]
+pub struct Blueprint {
+    /// Builds the bare envs of one chunk.
+    pub build: SimFactory,
+    /// Wrappers to go above the time limit and the statistics, innermost first.
+    pub wrappers: Vec<SimWrapper>,
+    /// The time limit, unless the user sets another.
+    pub max_episode_steps: Option<u64>,
+    /// The return at which the task counts as solved.
+    pub reward_threshold: Option<f64>,
+    /// Roughly what one env's step takes. It sets the size of chunks and never changes results.
+    pub step_cost: Duration,
+    /// The workers that serve the envs, unless they are native.
+    pub workers: Option<Workers>,
+}
+
+/// The processes behind a pool whose envs are not native.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Workers {
+    /// The envs of each worker, which are the chunks that `build` is asked for.
+    pub chunks: Vec<Range<usize>>,
+    /// The interpreter's path.
+    pub interpreter: PathBuf,
+    /// The interpreter's version, such as `3.11.7`.
+    pub interpreter_version: String,
+    /// The library that the env is written for, such as `gymnasium` or `gym`.
+    pub library: String,
+    /// That library's version.
+    pub library_version: String,
+}
+
+/// Cuts `envs` into at most `parts` runs whose lengths differ by at most one.
+pub fn split_evenly(envs: Range<usize>, parts: usize) -> Vec<Range<usize>> {
+    let parts = parts.clamp(1, envs.len().max(1));
+    let edge = |part: usize| envs.start + (envs.len() * part).div_ceil(parts);
+    (0..parts).map(|part| edge(part)..edge(part + 1)).collect()
+}
+
+impl Blueprint {
+    /// For whole batches written by hand.
+    pub fn of_batches<S: Sim + 'static>(
+        build: impl Fn(Range<usize>) -> Result<S> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            build: Arc::new(move |envs| Ok(Box::new(build(envs)?))),
+            wrappers: Vec::new(),
+            max_episode_steps: None,
+            reward_threshold: None,
+            step_cost: Duration::from_micros(20),
+            workers: None,
+        }
+    }
+
+    /// For single envs, each built from its index in the pool.
+    pub fn of_envs<E: Env>(build: impl Fn(usize) -> Result<E> + Send + Sync + 'static) -> Self {
+        let build = Arc::new(build);
+        Self::of_batches(move |envs| {
+            let build = build.clone();
+            EnvBatch::new(envs.len(), move |env| build(envs.start + env))
+        })
+    }
+
+    /// For single envs, each built from its arguments. One that `construct` does not read is an error.
+    pub fn from_arguments<E: Env>(
+        arguments: &Arguments,
+        construct: impl Fn(&mut Args) -> Result<E> + Send + Sync + 'static,
+    ) -> Self {
+        let arguments = arguments.clone();
+        Self::of_envs(move |env| {
+            let given = arguments.of(env);
+            let mut args = Args::new(&given);
+            let built = construct(&mut args)?;
+            args.finish().map(|()| built)
+        })
+    }
+
+    /// Sets the time limit.
+    pub fn max_episode_steps(self, steps: u64) -> Self {
+        Self { max_episode_steps: Some(steps), ..self }
+    }
+
+    /// Sets the return at which the task counts as solved.
+    pub fn reward_threshold(self, threshold: f64) -> Self {
+        Self { reward_threshold: Some(threshold), ..self }
+    }
+
+    /// Sets what one env's step roughly takes.
+    pub fn step_cost(self, step_cost: Duration) -> Self {
+        Self { step_cost, ..self }
+    }
+
+    /// Adds a wrapper around those so far.
+    pub fn wrap(
+        mut self,
+        wrapper: impl Fn(Box<dyn Sim>) -> Result<Box<dyn Sim>> + Send + Sync + 'static,
+    ) -> Self {
+        self.wrappers.push(Arc::new(wrapper));
+        self
+    }
+}

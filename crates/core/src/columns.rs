@@ -1,0 +1,159 @@
+//! A batch of values of one space, one contiguous column for each leaf.
+#![allow(unsafe_code)]
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use crate::{Element, Generator, Layout, RawColumn, Result, Rows, RowsMut, Space, Value, bail};
+
+/// The observations or actions of many envs. Each column has the env index first, in its leaf's dtype.
+pub struct Columns {
+    layout: Arc<Layout>,
+    len: usize,
+    raw: Vec<RawColumn>,
+    /// Owns what `raw` points to, and is not touched again until it is dropped.
+    _storage: Vec<(Vec<u64>, Vec<Value>)>,
+}
+
+impl Columns {
+    /// `len` rows of zeros.
+    pub fn zeros(layout: &Arc<Layout>, len: usize) -> Self {
+        let (mut raw, mut storage) = (Vec::new(), Vec::new());
+        for leaf in layout.leaves() {
+            let bytes = leaf.row_bytes.checked_mul(len).expect("the batch fits in memory");
+            let mut words = vec![0u64; bytes.div_ceil(8)];
+            let mut values = vec![Value::None; if leaf.dtype.is_some() { 0 } else { len }];
+            let start =
+                if leaf.dtype.is_some() { words.as_mut_ptr().cast() } else { values.as_mut_ptr().cast() };
+            raw.push(RawColumn::new(leaf, start));
+            storage.push((words, values));
+        }
+        Self { layout: layout.clone(), len, raw, _storage: storage }
+    }
+
+    /// One row for each value.
+    pub fn from_values(layout: &Arc<Layout>, values: &[Value]) -> Result<Self> {
+        let mut columns = Self::zeros(layout, values.len());
+        values.iter().enumerate().try_for_each(|(row, value)| columns.rows_mut().set(layout, row, value))?;
+        Ok(columns)
+    }
+
+    /// The space of a row, and its leaves.
+    #[inline]
+    pub fn layout(&self) -> &Arc<Layout> {
+        &self.layout
+    }
+
+    /// The number of rows.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no rows.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// All rows.
+    #[inline]
+    pub fn rows(&self) -> Rows<'_> {
+        // SAFETY: `_storage` holds `len` aligned rows for each column, and `self` is borrowed.
+        unsafe { Rows::from_raw(&self.raw, self.len) }
+    }
+
+    /// All rows, to write.
+    #[inline]
+    pub fn rows_mut(&mut self) -> RowsMut<'_> {
+        // SAFETY: as in `rows`, and the borrow is exclusive.
+        unsafe { RowsMut::from_raw(&self.raw, self.len) }
+    }
+
+    /// All elements of a space with one leaf, env after env.
+    pub fn as_slice<T: Element>(&self) -> Result<&[T]> {
+        if self.raw.len() != 1 {
+            bail!(
+                WrongType,
+                "{} has {} leaves; ask for one by its path",
+                self.layout.space(),
+                self.raw.len()
+            );
+        }
+        self.rows().get(0)
+    }
+
+    /// All elements of the leaf at a path such as `"camera.left"` or `"0"`, env after env.
+    pub fn leaf<T: Element>(&self, path: &str) -> Result<&[T]> {
+        self.rows().get(self.layout.find(path)?)
+    }
+
+    /// One env's value. Panics if there is no such row.
+    pub fn value(&self, row: usize) -> Value {
+        self.rows().value(&self.layout, row)
+    }
+
+    /// Replaces every row by a random value of the space.
+    pub fn sample(&mut self, rng: &mut Generator) -> Result<()> {
+        let layout = self.layout.clone();
+        let mut rows = self.rows_mut();
+        for (index, leaf) in layout.leaves().iter().enumerate() {
+            leaf.space.sample_into(rng, rows.bytes_mut(index));
+            for value in rows.values_mut(index) {
+                *value = leaf.space.sample(rng)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn values(&self) -> Vec<Value> {
+        (0..self.len).map(|row| self.value(row)).collect()
+    }
+}
+
+impl Clone for Columns {
+    fn clone(&self) -> Self {
+        let mut copy = Self::zeros(&self.layout, self.len);
+        copy.rows_mut().copy_from(self.rows(), None);
+        copy
+    }
+}
+
+/// Columns are equal when their bytes are, so NaN equals itself.
+impl PartialEq for Columns {
+    fn eq(&self, other: &Self) -> bool {
+        let (ours, theirs) = (self.rows(), other.rows());
+        let same = |leaf| ours.bytes(leaf) == theirs.bytes(leaf) && ours.values(leaf) == theirs.values(leaf);
+        self.len == other.len && self.layout == other.layout && (0..self.raw.len()).all(same)
+    }
+}
+
+impl fmt::Debug for Columns {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", Value::List(self.values()))
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Written {
+    space: Space,
+    rows: Vec<Value>,
+}
+
+impl Serialize for Columns {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Written { space: self.layout.space().clone(), rows: self.values() }.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Columns {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let Written { space, rows } = Written::deserialize(deserializer)?;
+        let columns = Layout::new(space).and_then(|layout| {
+            layout.check_batch(rows.len())?;
+            Self::from_values(&Arc::new(layout), &rows)
+        });
+        columns.map_err(de::Error::custom)
+    }
+}

@@ -1,0 +1,187 @@
+//! The one error type: a kind to match on, and an address.
+
+use std::fmt;
+
+use crate::Seed;
+
+/// The result of anything in envyard that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// An option or argument has a value that cannot be used. No env has moved.
+    InvalidArgument,
+    /// An argument's name is not known.
+    UnknownArgument,
+    /// An action is not in the action space. No env has moved.
+    InvalidAction,
+    /// A value was read as a type that it does not have.
+    WrongType,
+    /// A value does not fit the type that it was to be converted to.
+    FailedConversion,
+    /// An env returned something that contradicts its spaces.
+    MalformedResult,
+    /// An env raised, panicked or took its worker down.
+    EnvFailure,
+    /// An env did not return within the timeout.
+    Timeout,
+    /// The caller was interrupted while it waited, as by Ctrl-C.
+    Interrupted,
+    /// No env has this id, or what it needs is not installed.
+    UnknownEnv,
+    /// The env has no such attribute.
+    MissingAttribute,
+    /// This backend cannot do what was asked. From a native constructor, it sends `auto` to Python.
+    Unsupported,
+    /// A snapshot cannot be made, or cannot be restored here.
+    Snapshot,
+    /// The call is not allowed now: before a reset, after a failure, after closing.
+    InvalidState,
+    /// The operating system refused something.
+    System,
+}
+
+/// An error that says which env failed, in which call, and why.
+#[derive(Clone)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone)]
+struct Details {
+    kind: ErrorKind,
+    message: String,
+    env_index: Option<usize>,
+    call: Option<String>,
+    episode: Option<(Option<Seed>, u64)>,
+    traceback: Option<String>,
+}
+
+/// Returns early with an [`Error`] of the given kind and a formatted message.
+#[macro_export]
+macro_rules! bail {
+    ($kind:ident, $($message:tt)+) => {
+        return Err($crate::error!($kind, $($message)+))
+    };
+}
+
+/// Makes an [`Error`] of the given kind with a formatted message.
+#[macro_export]
+macro_rules! error {
+    ($kind:ident, $($message:tt)+) => {
+        $crate::Error::new($crate::ErrorKind::$kind, format!($($message)+))
+    };
+}
+
+impl Error {
+    /// An error with no address yet.
+    #[cold]
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        let message = message.into();
+        Self(Box::new(Details { kind, message, env_index: None, call: None, episode: None, traceback: None }))
+    }
+
+    /// What went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The cause alone, without the address or the traceback.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// The env that failed.
+    pub fn env_index(&self) -> Option<usize> {
+        self.0.env_index
+    }
+
+    /// The call that failed, such as `step`.
+    pub fn call(&self) -> Option<&str> {
+        self.0.call.as_deref()
+    }
+
+    /// The Python traceback, if a Python env raised.
+    pub fn traceback(&self) -> Option<&str> {
+        self.0.traceback.as_deref()
+    }
+
+    /// Whether an env is to blame, so that rebuilding it may help.
+    pub fn is_env_fault(&self) -> bool {
+        matches!(self.kind(), ErrorKind::EnvFailure | ErrorKind::MalformedResult | ErrorKind::Timeout)
+    }
+
+    /// Gives the error another kind.
+    pub fn with_kind(mut self, kind: ErrorKind) -> Self {
+        self.0.kind = kind;
+        self
+    }
+
+    /// Puts `context` in front of the message.
+    pub fn context(mut self, context: impl fmt::Display) -> Self {
+        self.0.message = format!("{context}: {}", self.0.message);
+        self
+    }
+
+    /// Names the env. A [`Sim`](crate::Sim) counts from its own first env.
+    pub fn at_env(mut self, index: usize) -> Self {
+        self.0.env_index = Some(index);
+        self
+    }
+
+    /// Turns an index within a chunk into an index within the pool.
+    pub fn offset_env(mut self, first_env: usize) -> Self {
+        self.0.env_index = self.0.env_index.map(|index| index + first_env);
+        self
+    }
+
+    /// Names the call, unless a layer nearer to the failure has.
+    pub fn during(mut self, call: &str) -> Self {
+        self.0.call.get_or_insert_with(|| call.to_owned());
+        self
+    }
+
+    /// Attaches a Python traceback.
+    pub fn with_traceback(mut self, traceback: impl Into<String>) -> Self {
+        self.0.traceback = Some(traceback.into());
+        self
+    }
+
+    pub(crate) fn in_episode(mut self, seed: Option<Seed>, steps: u64) -> Self {
+        self.0.episode = Some((seed, steps));
+        self
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Details { message, env_index, call, episode, traceback, .. } = &*self.0;
+        let mut address = Vec::new();
+        address.extend(env_index.map(|index| format!("env {index}")));
+        address.extend(call.as_ref().map(|call| format!("in {call}")));
+        address.extend(episode.as_ref().map(|(seed, steps)| match seed {
+            Some(seed) => format!("(seed {seed}, step count {steps})"),
+            None => format!("(no seed, step count {steps})"),
+        }));
+        if !address.is_empty() {
+            write!(f, "{}: ", address.join(" "))?;
+        }
+        f.write_str(message)?;
+        traceback.iter().try_for_each(|traceback| write!(f, "\n\n{}", traceback.trim_end()))
+    }
+}
+
+// `main` and `unwrap` print this form, and a traceback is only legible with real line breaks.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {self}", self.kind())
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        Self::new(ErrorKind::System, error.to_string())
+    }
+}

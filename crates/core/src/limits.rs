@@ -1,0 +1,12 @@
+//! Sizes past which input is refused, before memory is taken.
+
+/// Envs in one pool.
+pub const MAX_ENVS: usize = 1 << 24;
+/// Threads or worker processes in one pool.
+pub const MAX_WORKERS: usize = 1024;
+/// Bytes in one array, and in one batch of observations or actions.
+pub const MAX_BATCH_BYTES: usize = 1 << 34;
+/// Levels of nesting in a space or a value.
+pub const MAX_DEPTH: usize = 64;
+/// Bits in a seed.
+pub const MAX_SEED_BITS: usize = 1 << 16;

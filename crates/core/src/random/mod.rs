@@ -1,0 +1,7 @@
+//! Random numbers with the same bits as NumPy's.
+
+mod generator;
+mod seed;
+
+pub use generator::Generator;
+pub use seed::{Seed, SeedSequence};

@@ -1,0 +1,216 @@
+//! Borrowed rows of a set of columns, wherever their memory lies.
+//!
+//! A view is a range of rows and a table of pointers, so that cutting one for a chunk allocates nothing.
+#![allow(unsafe_code)]
+
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::slice;
+
+use crate::array::{typed, typed_mut};
+use crate::{Array, ArrayRef, DType, Element, Layout, Leaf, Result, Value, bail};
+
+/// Where one column starts, and what a row of it is.
+#[derive(Clone, Copy, Debug)]
+pub struct RawColumn {
+    start: *mut u8,
+    row_bytes: usize,
+    /// `None` for a column of [`Value`]s.
+    dtype: Option<DType>,
+}
+
+// SAFETY: this is only an address. Views, which carry the borrows, are the only way to follow it.
+unsafe impl Send for RawColumn {}
+// SAFETY: as above.
+unsafe impl Sync for RawColumn {}
+
+impl RawColumn {
+    /// The column of a leaf, starting at `start`: elements, or one [`Value`] a row if it has no dtype.
+    #[inline]
+    pub fn new(leaf: &Leaf, start: *mut u8) -> Self {
+        let row_bytes = if leaf.dtype.is_some() { leaf.row_bytes } else { size_of::<Value>() };
+        Self { start, row_bytes, dtype: leaf.dtype }
+    }
+}
+
+/// Some rows of every column of a batch, to read. Row `i` belongs to env `i`.
+#[derive(Clone, Copy)]
+pub struct Rows<'a> {
+    columns: &'a [RawColumn],
+    first: usize,
+    len: usize,
+}
+
+/// Some rows of every column of a batch, to write. What they held before is arbitrary.
+pub struct RowsMut<'a> {
+    rows: Rows<'a>,
+    exclusive: PhantomData<&'a mut [u8]>,
+}
+
+impl<'a> Rows<'a> {
+    /// No columns: the actions of orders in which no env steps.
+    pub const NONE: Rows<'static> = Rows { columns: &[], first: 0, len: 0 };
+
+    /// Views memory that something else owns.
+    ///
+    /// # Safety
+    /// Every column must start at `len` aligned rows that nothing writes during `'a`.
+    #[inline]
+    pub unsafe fn from_raw(columns: &'a [RawColumn], len: usize) -> Self {
+        Self { columns, first: 0, len }
+    }
+
+    /// The number of rows.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no rows.
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The number of columns.
+    #[inline]
+    pub fn leaves(&self) -> usize {
+        self.columns.len()
+    }
+
+    /// Fewer rows.
+    #[inline(always)]
+    pub fn slice(&self, rows: Range<usize>) -> Self {
+        assert!(rows.start <= rows.end && rows.end <= self.len, "rows out of range");
+        Self { columns: self.columns, first: self.first + rows.start, len: rows.end - rows.start }
+    }
+
+    /// The address and size of a column's bytes. A column of values has none.
+    #[inline(always)]
+    fn span(&self, leaf: usize) -> (*mut u8, usize) {
+        let column = &self.columns[leaf];
+        let start = column.start.wrapping_add(self.first * column.row_bytes);
+        (start, if column.dtype.is_some() { self.len * column.row_bytes } else { 0 })
+    }
+
+    /// The address and number of a column's values. A column of elements has none.
+    fn value_span(&self, leaf: usize) -> Option<(*mut Value, usize)> {
+        self.columns[leaf].dtype.is_none().then(|| (self.span(leaf).0.cast(), self.len))
+    }
+
+    /// The bytes of a column; none if its values have no fixed size.
+    #[inline(always)]
+    pub fn bytes(&self, leaf: usize) -> &'a [u8] {
+        let (start, len) = self.span(leaf);
+        // SAFETY: the rows lie within those that `from_raw` was promised.
+        unsafe { slice::from_raw_parts(start, len) }
+    }
+
+    /// The elements of a column, if they are of type `T`.
+    #[inline(always)]
+    pub fn get<T: Element>(&self, leaf: usize) -> Result<&'a [T]> {
+        typed(self.columns[leaf].dtype, self.bytes(leaf))
+    }
+
+    /// The values of a column; none if they have a fixed size.
+    pub fn values(&self, leaf: usize) -> &'a [Value] {
+        // SAFETY: as in `bytes`, and a column without a dtype holds `Value`s.
+        self.value_span(leaf).map_or(&[], |(start, len)| unsafe { slice::from_raw_parts(start, len) })
+    }
+
+    /// One row of one column, as a value.
+    pub fn leaf_value(&self, layout: &Layout, leaf: usize, row: usize) -> Value {
+        let (rows, Leaf { space, dtype, shape, .. }) = (self.slice(row..row + 1), &layout.leaves()[leaf]);
+        let Some(dtype) = *dtype else { return rows.values(leaf)[0].clone() };
+        let array = Array::from_ref(shape, ArrayRef { dtype, bytes: rows.bytes(leaf) });
+        space.value_of(array.expect("the layout is that of the rows"))
+    }
+
+    /// One row, as a value of the whole space.
+    pub fn value(&self, layout: &Layout, row: usize) -> Value {
+        layout.join((0..self.leaves()).map(|leaf| self.leaf_value(layout, leaf, row)))
+    }
+}
+
+impl<'a> RowsMut<'a> {
+    /// Views memory that something else owns.
+    ///
+    /// # Safety
+    /// Every column must start at `len` aligned rows that nothing else reads or writes during `'a`.
+    #[inline]
+    pub unsafe fn from_raw(columns: &'a [RawColumn], len: usize) -> Self {
+        Self { rows: Rows { columns, first: 0, len }, exclusive: PhantomData }
+    }
+
+    /// The rows, to read.
+    #[inline(always)]
+    pub fn view(&self) -> Rows<'_> {
+        self.rows
+    }
+
+    /// Fewer rows.
+    #[inline(always)]
+    pub fn slice(&mut self, rows: Range<usize>) -> RowsMut<'_> {
+        RowsMut { rows: self.rows.slice(rows), exclusive: PhantomData }
+    }
+
+    /// Splits off the first `len` rows.
+    #[inline]
+    pub fn take_front(&mut self, len: usize) -> RowsMut<'a> {
+        let front = self.rows.slice(0..len);
+        self.rows = self.rows.slice(len..self.rows.len);
+        RowsMut { rows: front, exclusive: PhantomData }
+    }
+
+    /// The bytes of a column; none if its values have no fixed size.
+    #[inline(always)]
+    pub fn bytes_mut(&mut self, leaf: usize) -> &mut [u8] {
+        let (start, len) = self.rows.span(leaf);
+        // SAFETY: the rows lie within those that `from_raw` was promised, and no other view has them.
+        unsafe { slice::from_raw_parts_mut(start, len) }
+    }
+
+    /// The elements of a column, if they are of type `T`.
+    #[inline(always)]
+    pub fn get_mut<T: Element>(&mut self, leaf: usize) -> Result<&mut [T]> {
+        typed_mut(self.rows.columns[leaf].dtype, self.bytes_mut(leaf))
+    }
+
+    /// The values of a column; none if they have a fixed size.
+    pub fn values_mut(&mut self, leaf: usize) -> &mut [Value] {
+        let span = self.rows.value_span(leaf);
+        // SAFETY: as in `bytes_mut`, and a column without a dtype holds `Value`s.
+        span.map_or(&mut [], |(start, len)| unsafe { slice::from_raw_parts_mut(start, len) })
+    }
+
+    /// Copies rows of the same layout: those marked in `which`, or all.
+    pub fn copy_from(&mut self, source: Rows, which: Option<&[bool]>) {
+        if let Some(which) = which {
+            for row in (0..which.len()).filter(|&row| which[row]) {
+                self.slice(row..row + 1).copy_from(source.slice(row..row + 1), None);
+            }
+            return;
+        }
+        for leaf in 0..source.leaves() {
+            self.bytes_mut(leaf).copy_from_slice(source.bytes(leaf));
+            self.values_mut(leaf).clone_from_slice(source.values(leaf));
+        }
+    }
+
+    /// Sets one row from a value of the whole space, converting numbers to each leaf's dtype.
+    pub fn set(&mut self, layout: &Layout, row: usize, value: &Value) -> Result<()> {
+        let mut target = self.slice(row..row + 1);
+        for (index, (leaf, part)) in layout.leaves().iter().zip(layout.split(value)?).enumerate() {
+            let Some(dtype) = leaf.dtype else {
+                target.values_mut(index)[0] = part.clone();
+                continue;
+            };
+            let array = part.to_array(dtype).map_err(|error| leaf.blame(error))?;
+            if array.shape() != leaf.shape {
+                let (wanted, shape) = (&leaf.shape, array.shape());
+                bail!(FailedConversion, "expected shape {wanted:?} for {}, got shape {shape:?}", leaf.space);
+            }
+            target.bytes_mut(index).copy_from_slice(array.bytes());
+        }
+        Ok(())
+    }
+}

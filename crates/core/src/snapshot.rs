@@ -1,0 +1,138 @@
+//! The bytes of a snapshot. `docs/snapshots.md` describes the format.
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::{Result, bail, error};
+
+const MAGIC: &[u8; 8] = b"envyard\0";
+
+/// The version of the format that this release writes.
+pub const FORMAT_VERSION: u32 = 1;
+
+/// Collects state, one serde value after another, as MessagePack.
+#[derive(Default)]
+pub struct Writer(Vec<u8>);
+
+impl Writer {
+    /// Appends a value.
+    pub fn put(&mut self, value: &(impl Serialize + ?Sized)) -> Result<()> {
+        rmp_serde::encode::write(&mut self.0, value)
+            .map_err(|cause| error!(Snapshot, "cannot save the state: {cause}"))
+    }
+
+    /// Appends bytes, which [`Reader::take_bytes`] reads back.
+    pub fn put_bytes(&mut self, bytes: &[u8]) -> Result<()> {
+        self.put(serde_bytes::Bytes::new(bytes))
+    }
+
+    /// What has been written.
+    pub fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    /// Starts a snapshot.
+    pub fn with_header(header: &Header) -> Result<Self> {
+        let mut writer = Self([&MAGIC[..], &FORMAT_VERSION.to_le_bytes()].concat());
+        writer.put(header).map(|()| writer)
+    }
+
+    /// Ends a snapshot with its checksum.
+    pub fn seal(mut self) -> Vec<u8> {
+        self.0.extend(crc32fast::hash(&self.0).to_le_bytes());
+        self.0
+    }
+}
+
+/// Reads state back in the order in which it was written.
+#[derive(Clone)]
+pub struct Reader<'a>(&'a [u8]);
+
+impl<'a> Reader<'a> {
+    /// Reads what a [`Writer`] holds.
+    pub fn new(bytes: &'a [u8]) -> Self {
+        Self(bytes)
+    }
+
+    /// Checks a sealed snapshot and reads its header.
+    pub fn open(snapshot: &'a [u8]) -> Result<(Header, Self)> {
+        let Some((version, rest)) = snapshot.strip_prefix(MAGIC).and_then(<[u8]>::split_first_chunk) else {
+            bail!(Snapshot, "these bytes are not an envyard snapshot")
+        };
+        let version = u32::from_le_bytes(*version);
+        if version != FORMAT_VERSION {
+            bail!(
+                Snapshot,
+                "the snapshot has format version {version}, and this release reads {FORMAT_VERSION}"
+            );
+        }
+        match rest.split_last_chunk() {
+            Some((body, sum))
+                if u32::from_le_bytes(*sum) == crc32fast::hash(&snapshot[..snapshot.len() - 4]) =>
+            {
+                let mut reader = Self(body);
+                Ok((reader.take()?, reader))
+            }
+            _ => bail!(Snapshot, "the snapshot is cut short or damaged: its checksum is wrong"),
+        }
+    }
+
+    /// Reads the next value.
+    pub fn take<T: DeserializeOwned>(&mut self) -> Result<T> {
+        let mut deserializer = rmp_serde::Deserializer::new(&mut self.0);
+        deserializer.set_max_depth(4 * crate::limits::MAX_DEPTH);
+        T::deserialize(&mut deserializer)
+            .map_err(|cause| error!(Snapshot, "the saved state does not fit: {cause}"))
+    }
+
+    /// Reads what [`Writer::put_bytes`] wrote.
+    pub fn take_bytes(&mut self) -> Result<Vec<u8>> {
+        self.take().map(serde_bytes::ByteBuf::into_vec)
+    }
+
+    /// Fails unless everything has been read.
+    pub fn finish(self) -> Result<()> {
+        if !self.0.is_empty() {
+            bail!(Snapshot, "the saved state does not fit: {} bytes are left over", self.0.len());
+        }
+        Ok(())
+    }
+}
+
+/// What a snapshot was made of. It restores only where all of this is the same.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Header {
+    /// The number of envs that it holds.
+    pub num_envs: usize,
+    /// The env's id, the backend, and each setting that changes results, as names and texts.
+    pub settings: Vec<(String, String)>,
+}
+
+impl Header {
+    /// Fails, naming the first difference, unless a snapshot with the `saved` header fits here.
+    pub fn expect(&self, saved: &Self) -> Result<()> {
+        fn find<'a>(header: &'a Header, name: &str) -> &'a str {
+            header.settings.iter().find(|(held, _)| held == name).map_or("not set", |(_, text)| text)
+        }
+        for (name, _) in self.settings.iter().chain(&saved.settings) {
+            let (ours, theirs) = (find(self, name), find(saved, name));
+            if ours != theirs {
+                bail!(
+                    Snapshot,
+                    "the snapshot is of another env or configuration: its {name} is {theirs}, not {ours}"
+                );
+            }
+        }
+        if self.num_envs != saved.num_envs {
+            bail!(Snapshot, "the snapshot holds {} envs, not {}", saved.num_envs, self.num_envs);
+        }
+        Ok(())
+    }
+}
+
+/// A short stand-in for something too long to keep in a header.
+pub fn digest(value: &impl Serialize) -> Result<String> {
+    let mut writer = Writer::default();
+    writer.put(value)?;
+    Ok(format!("{} bytes with CRC-32 {:08x}", writer.0.len(), crc32fast::hash(&writer.0)))
+}
