@@ -1,0 +1,17 @@
+//! [`VecEnv`]: many envs behind one `step`, in chunks on threads or in workers.
+//!
+//! This crate knows no env and nothing of Python.
+
+mod assemble;
+mod crew;
+mod offload;
+mod reset;
+mod scheduler;
+mod snapshots;
+mod step;
+mod vec_env;
+
+pub use assemble::{PoolOptions, usable_cores};
+pub use reset::Reset;
+pub use step::{Finals, Step};
+pub use vec_env::{Staged, VecEnv};

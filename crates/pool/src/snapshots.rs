@@ -1,0 +1,121 @@
+//! Saves and restores a whole pool, or one env of it.
+
+use std::ops::Range;
+
+use envyard_core::snapshot::{Header, Reader, Writer, digest};
+use envyard_core::{Error, ErrorKind, Result, RowsMut, Targets};
+
+use crate::vec_env::State;
+use crate::{Step, VecEnv};
+
+impl VecEnv {
+    /// The state of every env, from which [`VecEnv::restore`] continues exactly.
+    pub fn snapshot(&mut self) -> Result<Vec<u8>> {
+        self.save(0..self.num_envs())
+    }
+
+    /// The state of one env.
+    pub fn snapshot_env(&mut self, env: usize) -> Result<Vec<u8>> {
+        self.locate(env)?;
+        self.save(env..env + 1)
+    }
+
+    /// Returns every env to a snapshot, and gives the observations and infos of that moment.
+    ///
+    /// A Python env is unpickled, which runs code: restore only what you trust.
+    pub fn restore(&mut self, snapshot: &[u8]) -> Result<Step> {
+        self.restored(0..self.num_envs(), snapshot)
+    }
+
+    /// Puts the snapshot of one env into any slot. The others stay as they are.
+    pub fn restore_env(&mut self, env: usize, snapshot: &[u8]) -> Result<Step> {
+        self.locate(env)?;
+        self.restored(env..env + 1, snapshot)
+    }
+
+    /// [`VecEnv::restore`] into memory that a binding owns. [`VecEnv::infos`] has the infos.
+    pub fn restore_raw(&mut self, snapshot: &[u8], observations: RowsMut) -> Result<()> {
+        self.load(0..self.num_envs(), snapshot, observations)
+    }
+
+    fn restored(&mut self, rows: Range<usize>, snapshot: &[u8]) -> Result<Step> {
+        let mut step = self.blank_step();
+        self.load(rows, snapshot, step.observations.rows_mut())?;
+        self.complete(&mut step);
+        Ok(step)
+    }
+
+    fn header(&self, rows: Range<usize>) -> Result<Header> {
+        let (options, spec) = (&self.options, self.spec());
+        let mut settings: Vec<_> = [
+            ("env", options.id.clone()),
+            ("backend", self.backend().to_owned()),
+            ("autoreset_mode", format!("{:?}", options.autoreset)),
+            ("max_episode_steps", self.max_episode_steps().map_or("none".into(), |limit| limit.to_string())),
+            ("episode_statistics", options.episode_statistics.to_string()),
+        ]
+        .map(|(name, text)| (name.to_owned(), text))
+        .into();
+        settings.extend(options.settings.iter().cloned());
+        if let Some(own) = options.own_settings.get(rows.clone()) {
+            settings.push(("env_kwargs".into(), digest(&own)?));
+        }
+        let leaves = spec.observation.leaves().iter().chain(spec.action.leaves());
+        let leaves: Vec<_> = leaves.map(|leaf| (&leaf.path, leaf.dtype, &leaf.shape)).collect();
+        settings.push(("layout of spaces".into(), digest(&leaves)?));
+        Ok(Header { num_envs: rows.len(), settings })
+    }
+
+    fn save_envs(&mut self, rows: Range<usize>, state: &mut Writer) -> Result<()> {
+        rows.into_iter().try_for_each(|row| {
+            let (chunk, env) = self.locate(row)?;
+            self.chunks[chunk].save(env, state)
+        })
+    }
+
+    fn load_envs(&mut self, rows: Range<usize>, mut state: Reader, trusted: bool) -> Result<()> {
+        for row in rows {
+            let (chunk, env) = self.locate(row)?;
+            self.chunks[chunk].load(env, &mut state, trusted)?;
+        }
+        state.finish()
+    }
+
+    fn save(&mut self, rows: Range<usize>) -> Result<Vec<u8>> {
+        self.expect_running()?;
+        let mut state = Writer::with_header(&self.header(rows.clone())?)?;
+        match self.save_envs(rows, &mut state) {
+            Err(error) if error.kind() == ErrorKind::Interrupted => {
+                self.settle(Err(error)).map(|()| Vec::new())
+            }
+            saved => saved.map(|()| state.seal()),
+        }
+    }
+
+    fn load(&mut self, rows: Range<usize>, snapshot: &[u8], observations: RowsMut) -> Result<()> {
+        if rows.len() == self.num_envs() { self.expect_open() } else { self.expect_running() }?;
+        let (header, state) = Reader::open(snapshot)?;
+        self.header(rows.clone())?.expect(&header)?;
+        self.repair()?;
+        // What is here now, to go back to if some env refuses its state after others have taken theirs.
+        let mut before = Writer::default();
+        let can_undo = self.is_running() && self.save_envs(rows.clone(), &mut before).is_ok();
+        if let Err(error) = self.load_envs(rows.clone(), state, self.workers().is_some()) {
+            let undone = can_undo && self.load_envs(rows, Reader::new(before.bytes()), true).is_ok();
+            if !undone && !matches!(self.state, State::Fresh) {
+                self.state = State::Broken(error.clone());
+            }
+            return Err(refusal(error));
+        }
+        let mut targets = Targets::observations(observations);
+        let result = self
+            .chunks
+            .iter_mut()
+            .try_for_each(|chunk| chunk.deliver(targets.take_front(chunk.envs().len(), 0)));
+        self.settle(result)
+    }
+}
+
+fn refusal(error: Error) -> Error {
+    if error.kind() == ErrorKind::Interrupted { error } else { error.with_kind(ErrorKind::Snapshot) }
+}

@@ -1,0 +1,427 @@
+//! The pool that users hold.
+
+use std::time::Duration;
+
+use envyard_core::{
+    Access, ActionSink, Actions, Autoreset, Blueprint, Columns, Dict, Episodes, Error, ErrorKind, Generator,
+    Infos, Result, Rows, RowsMut, Seed, Seeds, Sim, Space, Spec, Targets, Value, Workers, bail, error,
+};
+
+use crate::assemble::assemble;
+use crate::scheduler::Scheduler;
+use crate::{PoolOptions, Reset, Step};
+
+pub(crate) enum State {
+    /// Not yet reset.
+    Fresh,
+    Running,
+    /// Envs may be at different steps, until a reset.
+    Broken(Error),
+    Closed,
+}
+
+/// Many envs that step together. Dropping it closes them.
+pub struct VecEnv {
+    pub(crate) chunks: Vec<Episodes>,
+    /// `None` once closed.
+    scheduler: Option<Scheduler>,
+    pub(crate) state: State,
+    pub(crate) options: PoolOptions,
+    pub(crate) blueprint: Blueprint,
+    spec: Spec,
+    actions: Columns,
+    /// Room for the infos of all chunks side by side.
+    merged: Infos,
+    /// The process that owns the threads and workers.
+    owner: u32,
+}
+
+impl VecEnv {
+    /// Builds the envs. Most users call `envyard::make_vec` instead.
+    pub fn new(blueprint: Blueprint, options: PoolOptions) -> Result<Self> {
+        let (chunks, scheduler) = assemble(&blueprint, &options)?;
+        let spec = chunks[0].spec().clone();
+        Ok(Self {
+            chunks,
+            scheduler: Some(scheduler),
+            state: State::Fresh,
+            actions: Columns::zeros(&spec.action, options.num_envs),
+            merged: Infos::new(options.num_envs),
+            owner: std::process::id(),
+            spec,
+            options,
+            blueprint,
+        })
+    }
+
+    /// The number of envs.
+    #[inline]
+    pub fn num_envs(&self) -> usize {
+        self.options.num_envs
+    }
+
+    /// The spaces, agents and metadata of one env.
+    #[inline]
+    pub fn spec(&self) -> &Spec {
+        &self.spec
+    }
+
+    /// One env's observation space.
+    pub fn observation_space(&self) -> &Space {
+        self.spec.observation.space()
+    }
+
+    /// One env's action space.
+    pub fn action_space(&self) -> &Space {
+        self.spec.action.space()
+    }
+
+    /// The options that the pool was built with.
+    pub fn options(&self) -> &PoolOptions {
+        &self.options
+    }
+
+    /// `"native"` or `"python"`.
+    pub fn backend(&self) -> &'static str {
+        if self.blueprint.workers.is_some() { "python" } else { "native" }
+    }
+
+    /// The interpreter and library that serve the envs, unless they are native.
+    pub fn workers(&self) -> Option<&Workers> {
+        self.blueprint.workers.as_ref()
+    }
+
+    /// The time limit in force, not counting any inside the env.
+    pub fn max_episode_steps(&self) -> Option<u64> {
+        self.blueprint.max_episode_steps
+    }
+
+    /// The return at which the task counts as solved.
+    pub fn reward_threshold(&self) -> Option<f64> {
+        self.blueprint.reward_threshold
+    }
+
+    /// Roughly what a step takes on one thread.
+    #[inline]
+    pub fn step_cost(&self) -> Duration {
+        self.scheduler.as_ref().map_or(Duration::ZERO, Scheduler::cost)
+    }
+
+    /// Whether there has been a reset or a restore, and no failure since.
+    pub fn is_running(&self) -> bool {
+        matches!(self.state, State::Running)
+    }
+
+    /// A random action for each env.
+    pub fn sample_actions(&self, rng: &mut Generator) -> Result<Columns> {
+        let mut actions = Columns::zeros(&self.spec.action, self.num_envs());
+        actions.sample(rng).map(|()| actions)
+    }
+
+    /// Starts new episodes: `reset(42)`, `reset(None)`, or any [`Reset`].
+    pub fn reset(&mut self, reset: impl Into<Reset>) -> Result<Step> {
+        let mut step = self.blank_step();
+        self.reset_raw(&reset.into(), step.observations.rows_mut())?;
+        self.complete(&mut step);
+        step.over.fill(false);
+        Ok(step)
+    }
+
+    /// Steps every env, and returns results in fresh memory.
+    pub fn step(&mut self, actions: &(impl Actions + ?Sized)) -> Result<Step> {
+        let mut step = self.blank_step();
+        self.step_into(actions, &mut step).map(|()| step)
+    }
+
+    /// Steps every env, and overwrites the results of an earlier call. Native envs then allocate nothing.
+    pub fn step_into(&mut self, actions: &(impl Actions + ?Sized), step: &mut Step) -> Result<()> {
+        if !step.fits(&self.spec, self.num_envs(), self.options.autoreset == Autoreset::SameStep) {
+            bail!(InvalidArgument, "the results to overwrite are not shaped like this pool's");
+        }
+        self.stage(actions)?.step(step.targets())?;
+        self.complete(step);
+        Ok(())
+    }
+
+    pub(crate) fn blank_step(&self) -> Step {
+        Step::zeros(&self.spec, self.num_envs(), self.options.autoreset == Autoreset::SameStep)
+    }
+
+    /// Fills in what chunks do not write to their targets.
+    pub(crate) fn complete(&self, step: &mut Step) {
+        step.infos.clear();
+        step.finals.iter_mut().for_each(|finals| finals.infos.clear());
+        for (offset, chunk) in self.chunks() {
+            let (outcome, len) = (chunk.outcome(), chunk.envs().len());
+            step.over[offset..][..len].copy_from_slice(&outcome.over);
+            step.present[offset * self.spec.agents.len()..][..outcome.present.len()]
+                .copy_from_slice(&outcome.present);
+            step.infos.copy_from(&outcome.infos, offset, chunk.chosen());
+            if let (Some(finals), Some((observations, infos))) = (&mut step.finals, chunk.finals()) {
+                finals
+                    .observations
+                    .rows_mut()
+                    .slice(offset..offset + len)
+                    .copy_from(observations, Some(&outcome.over));
+                finals.infos.copy_from(infos, offset, None);
+            }
+        }
+    }
+
+    /// Each chunk and the row of its first env, for bindings that read the latest results in place.
+    #[inline]
+    pub fn chunks(&self) -> impl Iterator<Item = (usize, &Episodes)> {
+        self.chunks.iter().map(|chunk| (chunk.envs().start - self.options.first_env, chunk))
+    }
+
+    /// The infos of the latest call.
+    #[inline]
+    pub fn infos(&mut self) -> &Infos {
+        if self.chunks.len() == 1 && self.chunks[0].chosen().is_none() {
+            return &self.chunks[0].outcome().infos;
+        }
+        self.merged.clear();
+        for chunk in &self.chunks {
+            self.merged.copy_from(
+                &chunk.outcome().infos,
+                chunk.envs().start - self.options.first_env,
+                chunk.chosen(),
+            );
+        }
+        &self.merged
+    }
+
+    /// The last infos of the episodes that same-step autoreset replaced in the latest call.
+    pub fn final_infos(&mut self) -> &Infos {
+        self.merged.clear();
+        for chunk in &self.chunks {
+            if let Some((_, infos)) = chunk.finals() {
+                self.merged.copy_from(infos, chunk.envs().start - self.options.first_env, None);
+            }
+        }
+        &self.merged
+    }
+
+    /// Fails if the pool is closed or belongs to another process.
+    #[inline]
+    pub(crate) fn expect_open(&self) -> Result<()> {
+        match &self.scheduler {
+            None => bail!(InvalidState, "the envs are closed"),
+            Some(scheduler) if scheduler.is_concurrent() && self.is_forked() => {
+                bail!(
+                    InvalidState,
+                    "these envs belong to the process that made them, and this is a forked child"
+                )
+            }
+            Some(_) => Ok(()),
+        }
+    }
+
+    fn is_forked(&self) -> bool {
+        self.owner != std::process::id()
+    }
+
+    #[inline]
+    fn expect_unbroken(&self) -> Result<()> {
+        self.expect_open()?;
+        let State::Broken(cause) = &self.state else { return Ok(()) };
+        let error = error!(
+            InvalidState,
+            "an earlier call failed, so all envs must be reset first: {}",
+            cause.message()
+        );
+        Err(cause.env_index().into_iter().fold(error, Error::at_env))
+    }
+
+    #[inline]
+    pub(crate) fn expect_running(&self) -> Result<()> {
+        self.expect_unbroken()?;
+        if let State::Fresh = self.state {
+            bail!(InvalidState, "the envs must all be reset first");
+        }
+        Ok(())
+    }
+
+    /// Notes whether the envs are still in step.
+    #[inline]
+    pub(crate) fn settle(&mut self, result: Result<()>) -> Result<()> {
+        self.state = result.as_ref().map_or_else(|error| State::Broken(error.clone()), |()| State::Running);
+        result
+    }
+
+    /// Makes a broken pool ready to be reset or restored in full.
+    pub(crate) fn repair(&mut self) -> Result<()> {
+        match self.state {
+            State::Broken(_) => self.chunks.iter_mut().try_for_each(Episodes::repair),
+            _ => Ok(()),
+        }
+    }
+
+    /// [`VecEnv::reset`] into memory that a binding owns. [`VecEnv::infos`] has the infos.
+    pub fn reset_raw(&mut self, reset: &Reset, observations: RowsMut) -> Result<()> {
+        self.expect_open()?;
+        let (envs, first_env) = (self.num_envs(), self.options.first_env);
+        if let Seeds::Each(seeds) = &reset.seeds
+            && seeds.len() != envs
+        {
+            bail!(InvalidArgument, "expected {envs} seeds, one for each env, got {}", seeds.len());
+        }
+        if let Some(mask) = reset.mask.as_ref().filter(|mask| mask.len() != envs || !mask.contains(&true)) {
+            let (len, set) = (mask.len(), mask.iter().filter(|&&set| set).count());
+            bail!(
+                InvalidArgument,
+                "a reset mask needs {envs} entries, at least one true; it has {len}, {set} true"
+            );
+        }
+        let mask = reset.mask.as_deref().filter(|mask| mask.contains(&false));
+        if mask.is_some() {
+            self.expect_running()?;
+        }
+        self.repair()?;
+        if let Some(options) = &reset.options {
+            self.chunks[0].check_options(options)?;
+        }
+        let plan = |chunk: &mut Episodes| {
+            let which = mask.map(|mask| &mask[chunk.envs().start - first_env..][..chunk.envs().len()]);
+            chunk.plan_reset(&reset.seeds, first_env, which, reset.options.as_ref());
+        };
+        let scheduler = self.scheduler.as_mut().expect("the pool is open");
+        let result = scheduler.run(&mut self.chunks, plan, Rows::NONE, Targets::observations(observations));
+        self.settle(result)
+    }
+
+    /// The first half of a step, for bindings: checks the actions and takes a copy. No env moves.
+    #[inline]
+    pub fn stage(&mut self, actions: &(impl Actions + ?Sized)) -> Result<Staged<'_>> {
+        self.expect_running()?;
+        let (chunks, first_env) = (&self.chunks, self.options.first_env);
+        if self.options.autoreset == Autoreset::Disabled {
+            for chunk in chunks.iter().filter(|chunk| chunk.outcome().over.contains(&true)) {
+                if let Some(env) = chunk.outcome().over.iter().position(|&over| over) {
+                    let error =
+                        error!(InvalidState, "the episode has ended and autoreset is off, so reset it first");
+                    return Err(error.at_env(chunk.envs().start + env).during("step"));
+                }
+            }
+        }
+        let ignored = |row: usize| {
+            let (chunk, env) = locate(chunks, first_env + row);
+            chunks[chunk].awaiting_reset().is_some_and(|ended| ended[env])
+        };
+        let written =
+            actions.write(&mut ActionSink::new(&self.spec.action, self.actions.rows_mut(), &ignored));
+        written.map_err(|error| error.offset_env(first_env))?;
+        Ok(Staged(self))
+    }
+
+    /// The chunk that holds a row, and the row's place in it.
+    pub(crate) fn locate(&self, row: usize) -> Result<(usize, usize)> {
+        if row >= self.num_envs() {
+            bail!(InvalidArgument, "there is no env {row} among {}", self.num_envs());
+        }
+        Ok(locate(&self.chunks, self.options.first_env + row))
+    }
+
+    fn with_env<T>(
+        &mut self,
+        row: usize,
+        call: &str,
+        work: impl FnOnce(&mut dyn Sim, usize) -> Result<T>,
+    ) -> Result<T> {
+        self.expect_unbroken()?;
+        let (chunk, env) = self.locate(row)?;
+        let result = self.chunks[chunk].with_env(env, call, |sim| work(sim, env));
+        if let Err(error) = &result {
+            let spoiled = call == "render" && error.is_env_fault() && self.options.restarts == 0;
+            if spoiled || error.kind() == ErrorKind::Interrupted {
+                self.state = State::Broken(error.clone());
+            }
+        }
+        result
+    }
+
+    /// A picture or text of one env, as its `render_mode` argument asked.
+    pub fn render(&mut self, env: usize) -> Result<Value> {
+        self.expect_running()?;
+        self.with_env(env, "render", |sim, env| sim.render(env))
+    }
+
+    /// Reads, sets or calls an attribute of one env.
+    pub fn attribute(&mut self, env: usize, name: &str, access: Access) -> Result<Value> {
+        if matches!((name, access), ("reset" | "step" | "close", Access::Call(..))) {
+            bail!(
+                InvalidArgument,
+                "calling `{name}` on one env would put it out of step; use the pool's `{name}`"
+            );
+        }
+        self.with_env(env, &format!("attribute `{name}`"), |sim, env| sim.attribute(env, name, access))
+    }
+
+    /// Reads an attribute of one env.
+    pub fn get_attr(&mut self, env: usize, name: &str) -> Result<Value> {
+        self.attribute(env, name, Access::Get)
+    }
+
+    /// Sets an attribute of one env.
+    pub fn set_attr(&mut self, env: usize, name: &str, value: impl Into<Value>) -> Result<()> {
+        self.attribute(env, name, Access::Set(&value.into())).map(drop)
+    }
+
+    /// Calls a method of one env.
+    pub fn call(&mut self, env: usize, name: &str, args: &[Value], kwargs: &Dict) -> Result<Value> {
+        self.attribute(env, name, Access::Call(args, kwargs))
+    }
+
+    /// The seed that one env was last given.
+    pub fn last_seed(&self, env: usize) -> Result<Option<&Seed>> {
+        self.expect_open()?;
+        self.locate(env).map(|(chunk, env)| self.chunks[chunk].last_seed(env))
+    }
+
+    /// Closes every env, and ends the threads and workers. Closing again does nothing.
+    pub fn close(&mut self) -> Result<()> {
+        self.state = State::Closed;
+        let (scheduler, mut chunks) = (self.scheduler.take(), std::mem::take(&mut self.chunks));
+        if self.is_forked() {
+            // The threads are not here and the workers are the parent's.
+            std::mem::forget((scheduler, chunks, self.blueprint.clone()));
+            return Ok(());
+        }
+        chunks.iter_mut().for_each(Episodes::start_closing);
+        let results: Vec<_> = chunks.iter_mut().map(Episodes::close).collect();
+        results.into_iter().collect()
+    }
+}
+
+fn locate(chunks: &[Episodes], env: usize) -> (usize, usize) {
+    let chunk = chunks.partition_point(|chunk| chunk.envs().end <= env);
+    (chunk, env - chunks[chunk].envs().start)
+}
+
+impl Drop for VecEnv {
+    fn drop(&mut self) {
+        if let Err(error) = self.close() {
+            log::warn!("{error}");
+        }
+    }
+}
+
+impl std::fmt::Debug for VecEnv {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "VecEnv({}, num_envs={}, backend={})", self.options.id, self.num_envs(), self.backend())
+    }
+}
+
+/// A pool that holds valid actions.
+pub struct Staged<'a>(&'a mut VecEnv);
+
+impl Staged<'_> {
+    /// The second half of a step. [`VecEnv::infos`] has the infos afterwards.
+    #[inline]
+    pub fn step(self, targets: Targets) -> Result<()> {
+        let VecEnv { scheduler, chunks, actions, .. } = self.0;
+        let scheduler = scheduler.as_mut().expect("the pool is open");
+        let result = scheduler.run(chunks, |chunk| chunk.plan_step(None), actions.rows(), targets);
+        self.0.settle(result)
+    }
+}
