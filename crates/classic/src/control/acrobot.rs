@@ -1,0 +1,146 @@
+//! Two hanging links with a motor at the joint between them, after Sutton and Barto's book.
+
+use std::f64::consts::{FRAC_PI_2, PI, TAU};
+
+use envyard_core::{
+    Action, Args, Command, Context, Dict, Env, Observation, Outcome, Result, Rows, Space, Transition,
+};
+use serde::{Deserialize, Serialize};
+
+use super::lanes::{Block, Body, step_together};
+use super::math::{Math, each, numpy_single_sine};
+use super::start_bounds;
+
+const GRAVITY: f64 = 9.8;
+const SECONDS_PER_STEP: f64 = 0.2;
+const MAX_SPINS: [f64; 2] = [4.0 * PI, 9.0 * PI];
+const START: (f64, f64) = (-0.1, 0.1);
+
+#[derive(Serialize, Deserialize)]
+pub struct Acrobot {
+    /// The two angles, then their velocities.
+    state: [f64; 4],
+    /// The cosine and sine of each angle. After a reset they are worked out in float32.
+    directions: [f32; 4],
+}
+
+impl Acrobot {
+    pub fn new(_: &mut Args) -> Result<Self> {
+        Ok(Self { state: [0.0; 4], directions: [0.0; 4] })
+    }
+}
+
+/// The state's rate of change. Masses, lengths and moments of inertia are 1, and centres of mass are at 0.5.
+#[inline(always)]
+fn slope<const N: usize, const WIDE: bool>(state: &Block<4, N>, torque: &[f64; N]) -> Block<4, N> {
+    let [angle1, angle2, spin1, spin2] = state;
+    let (sin2, cos2) = Math::<WIDE>::sin_cos(angle2);
+    let lever1 = Math::<WIDE>::cos(&each::<N>(|i| angle1[i] - FRAC_PI_2));
+    let lever2 = Math::<WIDE>::cos(&each::<N>(|i| angle1[i] + angle2[i] - FRAC_PI_2));
+    let d2 = each::<N>(|i| 0.25 + 0.5 * cos2[i] + 1.0);
+    let (spin1_squared, spin2_squared) = (Math::<WIDE>::square(spin1), Math::<WIDE>::square(spin2));
+    let d2_squared = Math::<WIDE>::square(&d2);
+    let mut slope = [*spin1, *spin2, [0.0; N], [0.0; N]];
+    for i in 0..N {
+        let d1 = 0.25 + (1.25 + cos2[i]) + 1.0 + 1.0;
+        let phi2 = 0.5 * GRAVITY * lever2[i];
+        let phi1 = -0.5 * spin2_squared[i] * sin2[i] - spin2[i] * spin1[i] * sin2[i]
+            + 1.5 * GRAVITY * lever1[i]
+            + phi2;
+        let drive = torque[i] + d2[i] / d1 * phi1 - 0.5 * spin1_squared[i] * sin2[i] - phi2;
+        slope[3][i] = drive / (1.25 - d2_squared[i] / d1);
+        slope[2][i] = -(d2[i] * slope[3][i] + phi1) / d1;
+    }
+    slope
+}
+
+/// Brings an angle into `[-pi, pi]` a turn at a time, as the reference does.
+#[inline(always)]
+fn wrap(mut angle: f64) -> f64 {
+    // Wild reset options lead here, and the reference would all but hang.
+    if angle.abs() > 1e7 {
+        angle %= TAU;
+    }
+    while angle.abs() > PI {
+        angle -= TAU.copysign(angle);
+    }
+    angle
+}
+
+impl Body<9> for Acrobot {
+    #[inline(always)]
+    fn state(&self) -> [f64; 4] {
+        self.state
+    }
+
+    /// One Runge-Kutta step; then the directions, and the height of the tip.
+    #[inline(always)]
+    fn physics<const N: usize, const WIDE: bool>(state: &Block<4, N>, action: &[f64; N]) -> Block<9, N> {
+        const DT: f64 = SECONDS_PER_STEP;
+        let torque = each::<N>(|i| action[i] - 1.0);
+        // Negative zero is the one number that changes nothing when added.
+        let (mut probe, mut total) = (*state, [[-0.0; N]; 4]);
+        for (weight, ahead) in [(1.0, DT / 2.0), (2.0, DT / 2.0), (2.0, DT), (1.0, 0.0)] {
+            let slope = slope::<N, WIDE>(&probe, &torque);
+            for k in 0..4 {
+                total[k] = each(|i| total[k][i] + weight * slope[k][i]);
+                probe[k] = each(|i| state[k][i] + ahead * slope[k][i]);
+            }
+        }
+        let next = |k: usize, i: usize| state[k][i] + DT / 6.0 * total[k][i];
+        let (angle1, angle2) = (each::<N>(|i| wrap(next(0, i))), each::<N>(|i| wrap(next(1, i))));
+        let spin1 = each(|i| next(2, i).clamp(-MAX_SPINS[0], MAX_SPINS[0]));
+        let spin2 = each(|i| next(3, i).clamp(-MAX_SPINS[1], MAX_SPINS[1]));
+        let ((sin1, cos1), (sin2, cos2)) = (Math::<WIDE>::sin_cos(&angle1), Math::<WIDE>::sin_cos(&angle2));
+        let outer = Math::<WIDE>::cos(&each::<N>(|i| angle2[i] + angle1[i]));
+        [angle1, angle2, spin1, spin2, cos1, sin1, cos2, sin2, each(|i| -cos1[i] - outer[i])]
+    }
+
+    #[inline(always)]
+    fn accept(&mut self, [angle1, angle2, spin1, spin2, directions @ .., height]: [f64; 9]) -> Transition {
+        (self.state, self.directions) = ([angle1, angle2, spin1, spin2], directions.map(|x| x as f32));
+        Transition::new(if height > 1.0 { 0.0 } else { -1.0 }, height > 1.0)
+    }
+}
+
+impl Env for Acrobot {
+    fn spaces(&self) -> (Space, Space) {
+        let high = [1.0, 1.0, 1.0, 1.0, MAX_SPINS[0] as f32, MAX_SPINS[1] as f32];
+        (Space::bounded(high.map(|bound| -bound), high), Space::discrete(3))
+    }
+
+    fn reset(&mut self, context: &mut Context) -> Result<()> {
+        let (low, high) = start_bounds(context.options, START)?;
+        self.state.fill_with(|| f64::from(context.rng.uniform(low, high) as f32));
+        self.directions =
+            std::array::from_fn(|i| numpy_single_sine(self.state[i / 2] as f32, 1 - i as i32 % 2));
+        Ok(())
+    }
+
+    fn step(&mut self, action: Action, _: &mut Context) -> Result<Transition> {
+        Ok(self.step_alone(action.discrete()?))
+    }
+
+    fn step_together(
+        envs: &mut [Self],
+        commands: &[Command],
+        actions: Rows,
+        out: &mut Outcome,
+    ) -> Result<bool> {
+        step_together(envs, commands, actions, out)
+    }
+
+    #[inline(always)]
+    fn observe(&self, out: &mut Observation) -> Result<()> {
+        let [cos1, sin1, cos2, sin2] = self.directions;
+        out.write(&[cos1, sin1, cos2, sin2, self.state[2] as f32, self.state[3] as f32])
+    }
+
+    fn check_options(&self, options: &Dict) -> Result<()> {
+        start_bounds(Some(options), START).map(drop)
+    }
+
+    fn metadata(&self) -> Dict {
+        crate::metadata(15)
+    }
+}

@@ -1,0 +1,101 @@
+//! Steps bodies of four numbers many at a time, with the SIMD that the CPU has.
+
+use std::sync::LazyLock;
+
+use envyard_core::{Command, Outcome, Result, Rows, Transition};
+use multiversion::multiversion;
+use multiversion::target::target_cfg_f;
+
+/// `N` lanes of each of `K` quantities.
+pub type Block<const K: usize, const N: usize> = [[f64; N]; K];
+
+/// An env whose physics is written once, for any number of lanes.
+///
+/// `K` counts what the physics works out: the next state, and then anything else that the env keeps.
+pub trait Body<const K: usize> {
+    /// The state.
+    fn state(&self) -> [f64; 4];
+
+    /// One step of `N` bodies. See [`Math`](super::math::Math) for `WIDE`.
+    fn physics<const N: usize, const WIDE: bool>(state: &Block<4, N>, action: &[f64; N]) -> Block<K, N>;
+
+    /// Takes one lane of the physics' result.
+    fn accept(&mut self, next: [f64; K]) -> Transition;
+
+    /// Steps this body alone.
+    #[inline]
+    fn step_alone(&mut self, action: i64) -> Transition {
+        let next = Self::physics::<1, false>(&self.state().map(|x| [x]), &[action as f64]);
+        self.accept(next.map(|[x]| x))
+    }
+}
+
+/// Steps the bodies whose command is a step, and returns true; or returns false if SIMD would not pay.
+pub fn step_together<const K: usize, B: Body<K>>(
+    bodies: &mut [B],
+    commands: &[Command],
+    actions: Rows,
+    outcome: &mut Outcome,
+) -> Result<bool> {
+    static ALLOWED: LazyLock<bool> =
+        LazyLock::new(|| cfg!(target_env = "gnu") && envyard_core::simd_allowed());
+    Ok(bodies.len() >= 4 && *ALLOWED && step_wide(bodies, commands, actions.get(0)?, outcome))
+}
+
+#[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl+avx512bw+fma", "x86_64+avx2+fma", "aarch64+neon"))]
+fn step_wide<const K: usize, B: Body<K>>(
+    bodies: &mut [B],
+    commands: &[Command],
+    actions: &[i64],
+    outcome: &mut Outcome,
+) -> bool {
+    if !target_cfg_f!(any(target_feature = "fma", target_feature = "neon")) {
+        return false;
+    }
+    let mut first = 0;
+    while first < bodies.len() {
+        first += match bodies.len() - first {
+            32.. => step_block::<K, 32, B>(first, bodies, commands, actions, outcome),
+            _ => step_block::<K, 8, B>(first, bodies, commands, actions, outcome),
+        };
+    }
+    true
+}
+
+/// Steps up to `N` bodies from `first` on. Spare lanes repeat the last body.
+#[inline(always)]
+fn step_block<const K: usize, const N: usize, B: Body<K>>(
+    first: usize,
+    bodies: &mut [B],
+    commands: &[Command],
+    actions: &[i64],
+    outcome: &mut Outcome,
+) -> usize {
+    let count = if N > 8 { N } else { N.min(bodies.len() - first) };
+    let envs = first..first + count;
+    let (bodies, commands, actions) =
+        (&mut bodies[envs.clone()], &commands[envs.clone()], &actions[envs.clone()]);
+    let (mut state, mut action) = ([[0.0; N]; 4], [0.0; N]);
+    for lane in 0..N {
+        let env = lane.min(count - 1);
+        [state[0][lane], state[1][lane], state[2][lane], state[3][lane]] = bodies[env].state();
+        action[lane] = f64::from(actions[env] as i32);
+    }
+    let next = B::physics::<N, true>(&state, &action);
+    let rewards = &mut outcome.rewards[envs.clone()];
+    let (terminated, over) = (&mut outcome.terminated[envs.clone()], &mut outcome.over[envs]);
+    for lane in 0..count {
+        // A body that is about to be reset may step too, which spares a branch that is hard to predict.
+        if commands[lane] != Command::Hold {
+            let mut own = [0.0; K];
+            for quantity in 0..K {
+                own[quantity] = next[quantity][lane];
+            }
+            let (transition, steps) = (bodies[lane].accept(own), commands[lane] == Command::Step);
+            rewards[lane] = f64::from_bits(transition.reward.to_bits() * u64::from(steps));
+            terminated[lane] = steps & transition.terminated;
+            over[lane] = terminated[lane];
+        }
+    }
+    count
+}

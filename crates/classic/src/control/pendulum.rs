@@ -1,0 +1,80 @@
+//! A pendulum to swing up with a weak motor.
+
+use std::f64::consts::{PI, TAU};
+
+use envyard_core::{Action, Args, Context, Dict, Env, Observation, Result, Space, Transition, bail};
+use serde::{Deserialize, Serialize};
+
+use super::math::{sin, square, square_single};
+use super::option;
+
+const MAX_SPIN: f64 = 8.0;
+const MAX_TORQUE: f32 = 2.0;
+const SECONDS_PER_STEP: f64 = 0.05;
+
+#[derive(Serialize, Deserialize)]
+pub struct Pendulum {
+    gravity: f64,
+    angle: f64,
+    /// Of the angle. Both the observation and the next step need it.
+    sine: f64,
+    spin: f64,
+}
+
+impl Pendulum {
+    pub fn new(args: &mut Args) -> Result<Self> {
+        Ok(Self { gravity: crate::double(args, "g", 10.0)?, angle: 0.0, sine: 0.0, spin: 0.0 })
+    }
+}
+
+/// The largest first angle and angular velocity.
+fn start_limits(options: Option<&Dict>) -> Result<(f64, f64)> {
+    let (angle, spin) = (option(options, "x_init", PI)?, option(options, "y_init", 1.0)?);
+    if angle < 0.0 || spin < 0.0 {
+        bail!(
+            InvalidArgument,
+            "the reset options `x_init` ({angle}) and `y_init` ({spin}) must not be negative"
+        );
+    }
+    Ok((angle, spin))
+}
+
+impl Env for Pendulum {
+    fn spaces(&self) -> (Space, Space) {
+        let high = [1.0, 1.0, MAX_SPIN as f32];
+        (Space::bounded(high.map(|bound| -bound), high), Space::bounded([-MAX_TORQUE], [MAX_TORQUE]))
+    }
+
+    fn reset(&mut self, context: &mut Context) -> Result<()> {
+        let (angle, spin) = start_limits(context.options)?;
+        (self.angle, self.spin) = (context.rng.uniform(-angle, angle), context.rng.uniform(-spin, spin));
+        self.sine = sin(self.angle);
+        Ok(())
+    }
+
+    #[inline]
+    fn step(&mut self, action: Action, _: &mut Context) -> Result<Transition> {
+        // The terms in the torque stay in float32.
+        let torque = action.slice::<f32>()?[0].clamp(-MAX_TORQUE, MAX_TORQUE);
+        let from_upright = (self.angle + PI).rem_euclid(TAU) - PI;
+        let cost = square(from_upright) + 0.1 * square(self.spin) + f64::from(0.001 * square_single(torque));
+        let acceleration = 3.0 * self.gravity / 2.0 * self.sine + f64::from(3.0 * torque);
+        self.spin = (self.spin + acceleration * SECONDS_PER_STEP).clamp(-MAX_SPIN, MAX_SPIN);
+        self.angle += self.spin * SECONDS_PER_STEP;
+        self.sine = sin(self.angle);
+        Ok(Transition::new(-cost, false))
+    }
+
+    #[inline(always)]
+    fn observe(&self, out: &mut Observation) -> Result<()> {
+        out.write(&[self.angle.cos() as f32, self.sine as f32, self.spin as f32])
+    }
+
+    fn check_options(&self, options: &Dict) -> Result<()> {
+        start_limits(Some(options)).map(drop)
+    }
+
+    fn metadata(&self) -> Dict {
+        crate::metadata(30)
+    }
+}

@@ -1,0 +1,108 @@
+//! Blackjack with an endless deck, from example 5.1 of Sutton and Barto's book.
+
+use envyard_core::{Action, Args, Context, Dict, Env, Generator, Observation, Result, Space, Transition};
+use serde::{Deserialize, Serialize};
+
+use super::RENDER_FPS;
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+struct Hand {
+    /// With aces as 1.
+    points: u8,
+    cards: u8,
+    has_ace: bool,
+}
+
+impl Hand {
+    #[inline]
+    fn draw(&mut self, rng: &mut Generator) -> u8 {
+        let card = (rng.up_to(12) as u8 + 1).min(10);
+        *self =
+            Self { points: self.points + card, cards: self.cards + 1, has_ace: self.has_ace | (card == 1) };
+        card
+    }
+
+    fn has_usable_ace(self) -> bool {
+        self.has_ace & (self.points <= 11)
+    }
+
+    fn total(self) -> u8 {
+        self.points + 10 * u8::from(self.has_usable_ace())
+    }
+
+    fn score(self) -> u8 {
+        if self.total() > 21 { 0 } else { self.total() }
+    }
+
+    fn is_natural(self) -> bool {
+        (self.cards == 2) & (self.total() == 21)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Blackjack {
+    player: Hand,
+    dealer: Hand,
+    dealer_shows: u8,
+    /// Whether a winning natural pays 1.5. `sab` overrides it.
+    natural: bool,
+    /// Whether a natural beats any other 21, as in the book.
+    sab: bool,
+}
+
+impl Blackjack {
+    pub fn new(args: &mut Args) -> Result<Self> {
+        let (natural, sab) = (args.bool("natural", false)?, args.bool("sab", true)?);
+        Ok(Self { player: Hand::default(), dealer: Hand::default(), dealer_shows: 0, natural, sab })
+    }
+}
+
+impl Env for Blackjack {
+    fn spaces(&self) -> (Space, Space) {
+        (Space::Tuple([32, 11, 2].map(Space::discrete).into()), Space::discrete(2))
+    }
+
+    #[inline]
+    fn reset(&mut self, Context { rng, .. }: &mut Context) -> Result<()> {
+        (self.player, self.dealer) = Default::default();
+        self.dealer_shows = self.dealer.draw(rng);
+        self.dealer.draw(rng);
+        self.player.draw(rng);
+        self.player.draw(rng);
+        // The reference draws a suit and a face for its picture, from the same stream.
+        rng.up_to(3);
+        if self.dealer_shows == 10 {
+            rng.up_to(2);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn step(&mut self, action: Action, context: &mut Context) -> Result<Transition> {
+        if action.discrete()? == 1 {
+            self.player.draw(context.rng);
+            let bust = self.player.total() > 21;
+            return Ok(Transition::new(if bust { -1.0 } else { 0.0 }, bust));
+        }
+        while self.dealer.total() < 17 {
+            self.dealer.draw(context.rng);
+        }
+        let reward = match f64::from(self.player.score().cmp(&self.dealer.score()) as i8) {
+            _ if self.sab && self.player.is_natural() && !self.dealer.is_natural() => 1.0,
+            1.0 if !self.sab && self.natural && self.player.is_natural() => 1.5,
+            reward => reward,
+        };
+        Ok(Transition::new(reward, true))
+    }
+
+    #[inline(always)]
+    fn observe(&self, out: &mut Observation) -> Result<()> {
+        out.write_discrete(self.player.total().into())?;
+        out.write_discrete(self.dealer_shows.into())?;
+        out.write_discrete(self.player.has_usable_ace().into())
+    }
+
+    fn metadata(&self) -> Dict {
+        crate::metadata(RENDER_FPS)
+    }
+}

@@ -1,0 +1,146 @@
+//! A walk over ice with holes in it.
+
+use envyard_core::{
+    Action, Args, Context, Dict, Env, Generator, Observation, Result, Seed, Space, Transition, Value, bail,
+    error,
+};
+use serde::{Deserialize, Serialize};
+
+use super::{RENDER_FPS, categorical, neighbour, walk};
+
+const SMALL: &str = "SFFF FHFH FFFH HFFG";
+const LARGE: &str = "SFFFFFFF FFFFFFFF FFFHFFFF FFFFFHFF FFFHFFFF FHHFFFHF FHFFHFHF FFFHFFFG";
+/// Left, down, right, up.
+const MOVES: [[i32; 2]; 4] = [[0, -1], [1, 0], [0, 1], [-1, 0]];
+const MAX_CELLS: usize = 1 << 24;
+
+/// Start, frozen, hole and goal tiles, by their initials, row after row.
+#[derive(Serialize, Deserialize)]
+struct Lake {
+    tiles: Vec<u8>,
+    size: [u32; 2],
+    starts: Vec<u32>,
+}
+
+impl Lake {
+    fn new(rows: &[impl AsRef<[u8]>]) -> Result<Self> {
+        let width = rows.first().map_or(0, |row| row.as_ref().len());
+        if !(1..=MAX_CELLS).contains(&(rows.len() * width))
+            || rows.iter().any(|row| row.as_ref().len() != width)
+        {
+            bail!(InvalidArgument, "the map must have rows of one length, and 1 to {MAX_CELLS} cells");
+        }
+        let tiles: Vec<u8> = rows.iter().flat_map(AsRef::as_ref).copied().collect();
+        let starts: Vec<u32> = (0..tiles.len() as u32).filter(|&at| tiles[at as usize] == b'S').collect();
+        if starts.is_empty() {
+            bail!(InvalidArgument, "the map has no start, which is the letter S");
+        }
+        Ok(Self { tiles, size: [rows.len() as u32, width as u32], starts })
+    }
+
+    fn named(name: &Value) -> Result<Self> {
+        let map = match name {
+            Value::None => return Self::random(),
+            name if name == "4x4" => SMALL,
+            name if name == "8x8" => LARGE,
+            _ => bail!(InvalidArgument, "map_name must be \"4x4\", \"8x8\" or None, not {name}"),
+        };
+        Self::new(&map.split(' ').collect::<Vec<_>>())
+    }
+
+    /// From rows, each a string or a list of letters.
+    fn described(desc: &Value) -> Result<Self> {
+        fn letters(row: &Value) -> Result<Vec<u8>> {
+            match row {
+                Value::Bytes(bytes) => Ok(bytes.clone()),
+                Value::Text(text) if text.is_ascii() => Ok(text.clone().into()),
+                _ => Ok(row.as_items()?.iter().map(letters).collect::<Result<Vec<_>>>()?.concat()),
+            }
+        }
+        Self::new(&desc.as_items()?.iter().map(letters).collect::<Result<Vec<_>>>()?)
+    }
+
+    /// An 8x8 lake with a path to the goal. No seed reaches it, as in the reference.
+    fn random() -> Result<Self> {
+        let mut rng = Generator::new(Seed::from_entropy());
+        loop {
+            let mut rows = [[0; 8]; 8].map(|row| row.map(|_| if rng.random() < 0.8 { b'F' } else { b'H' }));
+            (rows[0][0], rows[7][7]) = (b'S', b'G');
+            let (lake, mut frontier) = (Self::new(&rows)?, vec![[0, 0]]);
+            while let Some(cell @ [row, column]) = frontier.pop() {
+                match std::mem::replace(&mut rows[row as usize][column as usize], b'H') {
+                    b'G' => return Ok(lake),
+                    b'H' => {}
+                    _ => frontier.extend(MOVES.map(|offset| neighbour(cell, offset, lake.size))),
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn index(&self, [row, column]: [u32; 2]) -> u32 {
+        row * self.size[1] + column
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct FrozenLake {
+    lake: Lake,
+    slip: Option<[f64; 3]>,
+    /// For reaching the goal, a hole, and any other tile.
+    rewards: [f64; 3],
+    cell: [u32; 2],
+}
+
+impl FrozenLake {
+    pub fn new(args: &mut Args, map_name: &str) -> Result<Self> {
+        let (lake, name) = (args.read("desc", Lake::described)?, args.value("map_name"));
+        let lake = lake.map_or_else(|| Lake::named(name.unwrap_or(&map_name.into())), Ok)?;
+        let success = crate::double(args, "success_rate", 1.0 / 3.0)?;
+        let failure = (1.0 - success) / 2.0;
+        let slip = args.bool("is_slippery", true)?.then_some([failure, success, failure]);
+        let rewards = args.read("reward_schedule", |given| {
+            let rewards = given.to_array(envyard_core::DType::Float64)?;
+            let three = rewards.as_slice()?.try_into();
+            three.map_err(|_| {
+                error!(InvalidArgument, "expected three rewards, for goal, hole and ice, got {given}")
+            })
+        })?;
+        Ok(Self { lake, slip, rewards: rewards.unwrap_or([1.0, 0.0, 0.0]), cell: [0, 0] })
+    }
+}
+
+impl Env for FrozenLake {
+    fn spaces(&self) -> (Space, Space) {
+        (Space::discrete(self.lake.tiles.len() as i64), Space::discrete(4))
+    }
+
+    #[inline]
+    fn reset(&mut self, context: &mut Context) -> Result<()> {
+        let Lake { starts, size: [_, width], .. } = &self.lake;
+        let start =
+            starts[categorical(context.rng, std::iter::repeat_n(1.0 / starts.len() as f64, starts.len()))];
+        self.cell = [start / width, start % width];
+        context.info("prob", 1i64);
+        Ok(())
+    }
+
+    #[inline]
+    fn step(&mut self, action: Action, context: &mut Context) -> Result<Transition> {
+        let (direction, probability) = walk(context.rng, action.discrete()? as usize, self.slip);
+        context.info("prob", probability);
+        self.cell = neighbour(self.cell, MOVES[direction], self.lake.size);
+        let tile = self.lake.tiles[self.lake.index(self.cell) as usize];
+        let kind = 2 - 2 * usize::from(tile == b'G') - usize::from(tile == b'H');
+        Ok(Transition::new(self.rewards[kind], kind != 2))
+    }
+
+    #[inline(always)]
+    fn observe(&self, out: &mut Observation) -> Result<()> {
+        out.write_discrete(self.lake.index(self.cell).into())
+    }
+
+    fn metadata(&self) -> Dict {
+        crate::metadata(RENDER_FPS)
+    }
+}
