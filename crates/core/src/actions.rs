@@ -2,8 +2,8 @@
 
 use crate::dtype::convert;
 use crate::{
-    ArrayRef, Columns, DType, Element, ErrorKind, Layout, Leaf, Number, Result, RowsMut, Space, Value, bail,
-    error,
+    ArrayRef, Columns, DType, Element, ErrorKind, Layout, Leaf, Number, Result, RowsMut, Space, Spec, Value,
+    bail, error,
 };
 
 /// Anything that holds one action for each env: a slice of numbers, a slice of [`Value`]s, or [`Columns`].
@@ -12,18 +12,56 @@ pub trait Actions {
     fn write(&self, sink: &mut ActionSink) -> Result<()>;
 }
 
+/// Whether an agent acts in this step, by row and agent.
+type IsLive<'a> = &'a dyn Fn(usize, usize) -> bool;
+
 /// Where actions go before any env moves.
 pub struct ActionSink<'a> {
     layout: &'a Layout,
     rows: RowsMut<'a>,
     ignored: &'a dyn Fn(usize) -> bool,
+    agents: Option<(&'a Spec, IsLive<'a>)>,
 }
 
 impl<'a> ActionSink<'a> {
     /// A sink that fills `rows`. The action of a row that is `ignored` is not checked.
     #[inline]
     pub fn new(layout: &'a Layout, rows: RowsMut<'a>, ignored: &'a dyn Fn(usize) -> bool) -> Self {
-        Self { layout, rows, ignored }
+        Self { layout, rows, ignored, agents: None }
+    }
+
+    /// With many agents, checks only the actions of those for which `is_live(row, agent)`.
+    #[inline]
+    pub fn for_agents(self, spec: &'a Spec, is_live: IsLive<'a>) -> Self {
+        Self { agents: Some((spec, is_live)), ..self }
+    }
+
+    /// The row of the element at `at` in a column, and with many agents, its agent.
+    fn owner(&self, index: usize, at: usize) -> (usize, Option<usize>) {
+        let width = self.layout.leaves()[index].shape.iter().product::<usize>();
+        let roster = self.agents.and_then(|(spec, _)| spec.roster.as_ref());
+        (at / width, roster.map(|roster| roster.actions.agent_at(index, at % width)))
+    }
+
+    fn ignores(&self, index: usize, at: usize) -> bool {
+        let (row, agent) = self.owner(index, at);
+        self.is_ignored(row)
+            || agent.zip(self.agents).is_some_and(|(agent, (_, is_live))| !is_live(row, agent))
+    }
+
+    #[cold]
+    fn invalid(&self, index: usize, at: usize, action: impl std::fmt::Display) -> crate::Error {
+        let (row, agent) = self.owner(index, at);
+        let refuse =
+            |leaf: &Leaf| leaf.blame(error!(InvalidAction, "the action {action} is not in {}", leaf.space));
+        let error = match (agent, self.agents) {
+            (Some(agent), Some((Spec { roster: Some(roster), agents, .. }, _))) => {
+                let (layout, first_leaf, _) = roster.actions.locate(agent);
+                refuse(&layout.leaves()[index - first_leaf]).context(format_args!("agent {}", agents[agent]))
+            }
+            _ => refuse(&self.layout.leaves()[index]),
+        };
+        error.at_env(row)
     }
 
     /// The action space and its leaves.
@@ -56,12 +94,10 @@ impl<'a> ActionSink<'a> {
             let error = error!(InvalidAction, "expected {wanted} numbers for {envs} envs, got {got}");
             return Err(leaf.blame(error));
         }
-        let (ignored, mut misfit) = (self.ignored, None);
-        convert(given.dtype, given.bytes, dtype, self.rows.bytes_mut(index), &mut |at| {
-            misfit = misfit.or((!ignored(at / width)).then_some(at));
-        });
-        match misfit.or_else(|| self.first_invalid(index)) {
-            Some(at) => Err(invalid(leaf, given.number(at)).at_env(at / width)),
+        let mut misfits = Vec::new();
+        convert(given.dtype, given.bytes, dtype, self.rows.bytes_mut(index), &mut |at| misfits.push(at));
+        match misfits.into_iter().find(|&at| !self.ignores(index, at)).or_else(|| self.first_invalid(index)) {
+            Some(at) => Err(self.invalid(index, at, given.number(at))),
             None => Ok(()),
         }
     }
@@ -85,12 +121,12 @@ impl<'a> ActionSink<'a> {
         let (leaf, rows) = (&self.layout.leaves()[index], self.rows.view());
         if let (Some(at), Some(dtype)) = (self.first_invalid(index), leaf.dtype) {
             let number = ArrayRef { dtype, bytes: rows.bytes(index) }.number(at);
-            return Err(invalid(leaf, number).at_env(at * dtype.size() / leaf.row_bytes));
+            return Err(self.invalid(index, at, number));
         }
         let refused =
-            |(row, value): &(usize, &Value)| !self.is_ignored(*row) && !acceptable(&leaf.space, value);
+            |(row, value): &(usize, &Value)| !self.ignores(index, *row) && !acceptable(&leaf.space, value);
         match rows.values(index).iter().enumerate().find(refused) {
-            Some((row, value)) => Err(invalid(leaf, value).at_env(row)),
+            Some((row, value)) => Err(self.invalid(index, row, value)),
             None => Ok(()),
         }
     }
@@ -128,7 +164,7 @@ impl<'a> ActionSink<'a> {
             _ => leaf.space.admits(at % width, number),
         };
         let numbers = ArrayRef { dtype, bytes: rows.bytes(index) }.numbers();
-        numbers.enumerate().position(|(at, number)| !valid(at, number) && !self.is_ignored(at / width))
+        numbers.enumerate().position(|(at, number)| !valid(at, number) && !self.ignores(index, at))
     }
 }
 
@@ -151,11 +187,6 @@ fn acceptable(space: &Space, value: &Value) -> bool {
         }
     }
     space.contains(value) || unbounded(space).contains(value)
-}
-
-#[cold]
-fn invalid(leaf: &Leaf, action: impl std::fmt::Display) -> crate::Error {
-    leaf.blame(error!(InvalidAction, "the action {action} is not in {}", leaf.space))
 }
 
 impl<T: Element> Actions for [T] {

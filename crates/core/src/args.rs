@@ -22,6 +22,14 @@ impl Arguments {
         let add = |all: Dict, (key, value): (&Value, &Value)| all.with(key.clone(), value.clone());
         Cow::Owned(own.iter().fold(self.shared.clone(), add))
     }
+
+    /// Builds one env from its arguments. One that `construct` does not read is an error.
+    pub fn construct<E>(&self, env: usize, construct: &impl Fn(&mut Args) -> Result<E>) -> Result<E> {
+        let given = self.of(env);
+        let mut args = Args::new(&given);
+        let built = construct(&mut args)?;
+        args.finish().map(|()| built)
+    }
 }
 
 /// Reads arguments by name, and knows afterwards which ones nobody asked for.

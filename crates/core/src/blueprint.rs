@@ -82,12 +82,7 @@ impl Blueprint {
         construct: impl Fn(&mut Args) -> Result<E> + Send + Sync + 'static,
     ) -> Self {
         let arguments = arguments.clone();
-        Self::of_envs(move |env| {
-            let given = arguments.of(env);
-            let mut args = Args::new(&given);
-            let built = construct(&mut args)?;
-            args.finish().map(|()| built)
-        })
+        Self::of_envs(move |env| arguments.construct(env, &construct))
     }
 
     /// Sets the time limit.

@@ -93,7 +93,28 @@ pub struct Context<'a> {
     pub(crate) env: usize,
 }
 
-impl Context<'_> {
+impl<'a> Context<'a> {
+    /// The context of one env under `orders`. A seed among them seeds `rng`.
+    #[inline(always)]
+    pub(crate) fn of(
+        env: usize,
+        orders: &crate::Orders<'a>,
+        rng: &'a mut Generator,
+        infos: &'a mut Infos,
+    ) -> Self {
+        let (seed, options) = (orders.seed(env), orders.options(env));
+        if let Some(seed) = seed {
+            *rng = Generator::from_sequence(&crate::SeedSequence::new(seed));
+        }
+        Self { rng, seed, options, infos, env }
+    }
+
+    /// Reports one number for each agent in the info.
+    #[inline(always)]
+    pub fn info_each<T: Element>(&mut self, key: &str, values: impl ExactSizeIterator<Item = T>) {
+        self.infos.set_each(self.env, key, values);
+    }
+
     /// Reports a number in the info.
     #[inline(always)]
     pub fn info<T: Element>(&mut self, key: &str, value: T) {

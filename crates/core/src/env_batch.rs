@@ -22,19 +22,15 @@ pub struct EnvBatch<E> {
 impl<E: Env> EnvBatch<E> {
     /// Builds `num_envs` envs, whose spaces must be equal. `build` gets each one's index.
     pub fn new(num_envs: usize, build: impl Fn(usize) -> Result<E> + Send + 'static) -> Result<Self> {
-        let construct =
-            |env| catch_panic(None, || build(env)).map_err(|e| e.at_env(env).during("its constructor"));
-        let envs = (0..num_envs).map(construct).collect::<Result<Vec<E>>>()?;
-        let Some(first) = envs.first() else { bail!(InvalidArgument, "a batch needs at least one env") };
+        let envs = construct_all(num_envs, &build)?;
+        let first = &envs[0];
         let spaces = first.spaces();
         let spec = Spec { metadata: first.metadata(), ..Spec::new(spaces.0.clone(), spaces.1.clone())? };
         if let Some(odd) = envs.iter().position(|env| env.spaces() != spaces) {
             let (observation, action) = envs[odd].spaces();
             spec.expect_same(&Spec::new(observation, action)?).map_err(|error| error.at_env(odd))?;
         }
-        let entropy = Seed::from_entropy();
-        let unseeded = |env| Generator::from_sequence(&SeedSequence::spawned(&entropy, &[env as u32]));
-        let rngs = (0..num_envs).map(unseeded).collect();
+        let rngs = unseeded_generators(num_envs);
         Ok(Self { envs, rngs, spec, build: Box::new(build), progress: Arc::default() })
     }
 
@@ -42,23 +38,36 @@ impl<E: Env> EnvBatch<E> {
     fn command(&mut self, env: usize, orders: &Orders, outcome: &mut Outcome) -> Result<()> {
         self.progress.enter(env);
         let rng = &mut self.rngs[env];
-        let mut context = Context { rng, seed: None, options: None, infos: &mut outcome.infos, env };
         if orders.commands[env] == Command::Step {
+            let mut context = Context { rng, seed: None, options: None, infos: &mut outcome.infos, env };
             let transition =
                 self.envs[env].step(Action::new(&self.spec.action, orders.actions, env), &mut context)?;
             return outcome.record(env, transition);
         }
-        (context.seed, context.options) = (orders.seed(env), orders.options(env));
-        if let Some(seed) = context.seed {
-            *context.rng = Generator::from_sequence(&SeedSequence::new(seed));
-        }
-        self.envs[env].reset(&mut context)
+        self.envs[env].reset(&mut Context::of(env, orders, rng, &mut outcome.infos))
     }
+}
+
+/// The envs of a batch, of which there is at least one.
+pub(crate) fn construct_all<E>(num_envs: usize, build: &impl Fn(usize) -> Result<E>) -> Result<Vec<E>> {
+    if num_envs == 0 {
+        bail!(InvalidArgument, "a batch needs at least one env");
+    }
+    let construct =
+        |env| catch_panic(None, || build(env)).map_err(|e| e.at_env(env).during("its constructor"));
+    (0..num_envs).map(construct).collect()
+}
+
+pub(crate) fn unseeded_generators(num_envs: usize) -> Vec<Generator> {
+    let entropy = Seed::from_entropy();
+    (0..num_envs)
+        .map(|env| Generator::from_sequence(&SeedSequence::spawned(&entropy, &[env as u32])))
+        .collect()
 }
 
 /// Whatever an env's own code returns while it plays is that env's failure.
 #[cold]
-fn failure(error: Error, env: usize, kind: ErrorKind) -> Error {
+pub(crate) fn failure(error: Error, env: usize, kind: ErrorKind) -> Error {
     if error.is_env_fault() { error } else { error.with_kind(kind) }.at_env(env)
 }
 

@@ -112,6 +112,8 @@ pub struct Episodes {
     chosen: Option<Vec<bool>>,
     /// Held envs keep theirs, so `over` says at all times which episodes have ended.
     outcome: Outcome,
+    /// By slot, the agents that act in the next step. Empty for single-agent envs.
+    live: Vec<bool>,
     finals: Option<Finals>,
     /// Whether same-step autoreset is under way or was the last thing done.
     renewing: bool,
@@ -140,6 +142,7 @@ impl Episodes {
             options: None,
             chosen: None,
             outcome: Outcome::new(spec, len),
+            live: vec![false; len * spec.agents.len()],
             finals,
             renewing: false,
             last_seeds: vec![None; len],
@@ -170,6 +173,12 @@ impl Episodes {
     #[inline]
     pub fn outcome(&self) -> &Outcome {
         &self.outcome
+    }
+
+    /// By slot, the agents that act in the next step. Empty for single-agent envs.
+    #[inline]
+    pub fn live(&self) -> &[bool] {
+        &self.live
     }
 
     /// The envs that the latest call was for, unless it was for all.
@@ -263,8 +272,19 @@ impl Episodes {
     /// Carries out the plan. Returns false if a same-step autoreset needs another round.
     #[inline]
     pub fn proceed(&mut self, actions: Rows) -> Result<bool> {
-        let Self { sim, commands, seeds, options, outcome, finals, renewing, steps, has_statistics, .. } =
-            self;
+        let Self {
+            sim,
+            commands,
+            seeds,
+            options,
+            outcome,
+            finals,
+            renewing,
+            steps,
+            has_statistics,
+            live,
+            ..
+        } = self;
         let finished = catch_panic(self.progress.as_deref(), || {
             let orders = Orders { commands, actions, seeds, options: options.as_ref() };
             match finals.as_mut().filter(|_| *renewing) {
@@ -276,6 +296,13 @@ impl Episodes {
                         outcome.infos.copy_env(env, &finals.outcome.infos, env);
                     }
                 }
+            }
+            if !live.is_empty() {
+                finals
+                    .as_ref()
+                    .filter(|_| *renewing)
+                    .map_or(&*outcome, |it| &it.outcome)
+                    .note_live(commands, live);
             }
             steps.iter_mut().zip(&*commands).for_each(|(steps, command)| *steps = command.count(*steps));
             let Some(finals) = finals.as_mut().filter(|_| !*renewing) else { return Ok(true) };
@@ -375,24 +402,29 @@ impl Episodes {
     /// Appends one env's whole state.
     pub fn save(&mut self, env: usize, state: &mut Writer) -> Result<()> {
         let ended = self.awaiting_reset().is_some_and(|ended| ended[env]);
-        let present = self.outcome.present.get(self.outcome.slots(env)).unwrap_or_default();
-        state.put(&(ended, self.steps[env], &self.last_seeds[env], present, self.outcome.infos.of(env)))?;
+        let [present, live] = [&self.outcome.present, &self.live]
+            .map(|flags| flags.get(self.outcome.slots(env)).unwrap_or_default());
+        // After a same-step autoreset, `present` is of the episode that has gone.
+        let agents = (if self.outcome.over[env] && !ended { live } else { present }, live);
+        state.put(&(ended, self.steps[env], &self.last_seeds[env], agents, self.outcome.infos.of(env)))?;
         self.with_env(env, "snapshot", |sim| sim.save(env, state))
     }
 
     /// Reads back what `save` wrote. Unless `trusted`, an info that would run code is refused.
     pub fn load(&mut self, env: usize, state: &mut Reader, trusted: bool) -> Result<()> {
-        let (ended, steps, seed, present, info): (bool, u32, Option<Seed>, Vec<bool>, Dict) = state.take()?;
+        let (ended, steps, seed, [present, live], info): (bool, u32, Option<Seed>, [Vec<bool>; 2], Dict) =
+            state.take()?;
         if !trusted && info.iter().any(|(key, value)| key.holds_pickle() || value.holds_pickle()) {
             bail!(Snapshot, "the snapshot of a native env holds a Python pickle");
         }
-        if present.len() != self.spec().agents.len() {
+        if [present.len(), live.len()] != [self.spec().agents.len(); 2] {
             bail!(Snapshot, "the saved state is of {} agents", present.len());
         }
         self.with_env(env, "restore", |sim| sim.load(env, state))?;
         self.outcome.clear_env(env);
         self.outcome.infos.extend(env, info);
         let slots = self.outcome.slots(env);
+        self.live.get_mut(slots.clone()).unwrap_or_default().copy_from_slice(&live);
         self.outcome.present.get_mut(slots).unwrap_or_default().copy_from_slice(&present);
         (self.outcome.over[env], self.steps[env], self.last_seeds[env]) = (ended, steps, seed);
         (self.renewing, self.chosen) = (false, None);

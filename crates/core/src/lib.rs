@@ -4,6 +4,7 @@
 //! threads, processes or any particular env.
 
 mod actions;
+mod agents;
 mod args;
 mod array;
 mod blueprint;
@@ -26,6 +27,7 @@ mod value;
 pub mod wrappers;
 
 pub use actions::{ActionSink, Actions};
+pub use agents::{AgentAxis, AgentInfo, AgentTable, MultiAgentBatch, MultiAgentEnv, Roster, Turn};
 pub use args::{Args, Arguments, nearest};
 pub use array::{Array, ArrayRef};
 pub use blueprint::{Blueprint, SimFactory, SimWrapper, Workers, split_evenly};

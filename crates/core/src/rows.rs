@@ -84,6 +84,28 @@ impl<'a> Rows<'a> {
         Self { columns: self.columns, first: self.first + rows.start, len: rows.end - rows.start }
     }
 
+    /// One row of `layout` within our `row`: from our leaf `first_leaf` on, the `index`th of each leaf's
+    /// equal parts. This is how an agent sees its share of a world.
+    #[inline]
+    pub(crate) fn part(
+        &self,
+        row: usize,
+        first_leaf: usize,
+        index: usize,
+        layout: &Layout,
+        table: &'a mut crate::AgentTable,
+    ) -> Self {
+        let whole = self.slice(row..row + 1);
+        table.clear();
+        for (at, leaf) in (first_leaf..).zip(layout.leaves()) {
+            let (column, part) = (whole.columns[at], RawColumn::new(leaf, whole.span(at).0));
+            let end = (index + 1).saturating_mul(part.row_bytes);
+            assert!(part.dtype == column.dtype && end <= column.row_bytes, "the part lies outside the row");
+            table.push(RawColumn { start: part.start.wrapping_add(end - part.row_bytes), ..part });
+        }
+        Self { columns: table, first: 0, len: 1 }
+    }
+
     /// The address and size of a column's bytes. A column of values has none.
     #[inline(always)]
     fn span(&self, leaf: usize) -> (*mut u8, usize) {
@@ -151,6 +173,19 @@ impl<'a> RowsMut<'a> {
     #[inline(always)]
     pub fn slice(&mut self, rows: Range<usize>) -> RowsMut<'_> {
         RowsMut { rows: self.rows.slice(rows), exclusive: PhantomData }
+    }
+
+    /// As [`Rows::part`].
+    #[inline]
+    pub(crate) fn part<'t>(
+        &'t mut self,
+        row: usize,
+        first_leaf: usize,
+        index: usize,
+        layout: &Layout,
+        table: &'t mut crate::AgentTable,
+    ) -> RowsMut<'t> {
+        RowsMut { rows: self.rows.part(row, first_leaf, index, layout, table), exclusive: PhantomData }
     }
 
     /// Splits off the first `len` rows.

@@ -81,6 +81,8 @@ pub struct Spec {
     pub action: Arc<Layout>,
     /// The ids of all agents that can ever take part. Empty for a single-agent env.
     pub agents: Vec<Value>,
+    /// Each agent's own spaces. `None` for a single-agent env.
+    pub roster: Option<Arc<crate::Roster>>,
     /// Gymnasium's `metadata`: `render_modes`, `render_fps` and the like.
     pub metadata: Dict,
 }
@@ -94,6 +96,7 @@ impl Spec {
             ),
             action: Arc::new(Layout::new(action).map_err(|error| error.context("action space"))?),
             agents: Vec::new(),
+            roster: None,
             metadata: Dict::new(),
         })
     }
@@ -184,6 +187,19 @@ impl Outcome {
         for slot in self.slots(env) {
             self.truncated[slot] |=
                 self.present.get(slot).is_none_or(|&present| present && !self.terminated[slot]);
+        }
+    }
+
+    /// Notes in `live`, by slot, which agents play on in the envs that did not hold.
+    pub(crate) fn note_live(&self, commands: &[Command], live: &mut [bool]) {
+        for env in (0..commands.len()).filter(|&env| commands[env] != Command::Hold) {
+            let slots = self.slots(env);
+            let ended = self.terminated[slots.clone()].iter().zip(&self.truncated[slots.clone()]);
+            for ((live, present), ended) in
+                live[slots.clone()].iter_mut().zip(&self.present[slots]).zip(ended)
+            {
+                *live = present & !(ended.0 | ended.1 | self.over[env]);
+            }
         }
     }
 

@@ -5,6 +5,7 @@
 mod assemble;
 mod crew;
 mod offload;
+mod parallel;
 mod reset;
 mod scheduler;
 mod snapshots;
@@ -12,6 +13,7 @@ mod step;
 mod vec_env;
 
 pub use assemble::{PoolOptions, usable_cores};
+pub use parallel::{ActionsByAgent, AgentStep, ParallelEnv};
 pub use reset::Reset;
 pub use step::{Finals, Step};
 pub use vec_env::{Staged, VecEnv};

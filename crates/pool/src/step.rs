@@ -18,6 +18,8 @@ pub struct Step {
     pub truncated: Vec<bool>,
     /// With many agents, which are reported. Otherwise empty.
     pub present: Vec<bool>,
+    /// With many agents, which act in the next step. Otherwise empty.
+    pub live: Vec<bool>,
     /// For each env, whether this step ended its episode.
     pub over: Vec<bool>,
     /// One dict for each env.
@@ -46,6 +48,7 @@ impl Step {
             terminated: vec![false; slots],
             truncated: vec![false; slots],
             present: vec![false; envs * spec.agents.len()],
+            live: vec![false; envs * spec.agents.len()],
             over: vec![false; envs],
             infos: Infos::new(envs),
             finals: same_step.then(|| Finals { observations: observations(), infos: Infos::new(envs) }),
@@ -62,6 +65,7 @@ impl Step {
         fit(&self.observations, &self.infos)
             && [self.rewards.len(), self.terminated.len(), self.truncated.len()] == [envs * spec.slots(); 3]
             && (self.present.len(), self.over.len()) == (envs * spec.agents.len(), envs)
+            && self.live.len() == self.present.len()
             && self.finals.as_ref().map_or(!same_step, |finals| fit(&finals.observations, &finals.infos))
     }
 

@@ -156,6 +156,7 @@ impl VecEnv {
             step.over[offset..][..len].copy_from_slice(&outcome.over);
             step.present[offset * self.spec.agents.len()..][..outcome.present.len()]
                 .copy_from_slice(&outcome.present);
+            step.live[offset * self.spec.agents.len()..][..chunk.live().len()].copy_from_slice(chunk.live());
             step.infos.copy_from(&outcome.infos, offset, chunk.chosen());
             if let (Some(finals), Some((observations, infos))) = (&mut step.finals, chunk.finals()) {
                 finals
@@ -308,8 +309,12 @@ impl VecEnv {
             let (chunk, env) = locate(chunks, first_env + row);
             chunks[chunk].awaiting_reset().is_some_and(|ended| ended[env])
         };
-        let written =
-            actions.write(&mut ActionSink::new(&self.spec.action, self.actions.rows_mut(), &ignored));
+        let is_live = |row: usize, agent: usize| {
+            let (chunk, env) = locate(chunks, first_env + row);
+            chunks[chunk].live()[env * self.spec.agents.len() + agent]
+        };
+        let sink = ActionSink::new(&self.spec.action, self.actions.rows_mut(), &ignored);
+        let written = actions.write(&mut sink.for_agents(&self.spec, &is_live));
         written.map_err(|error| error.offset_env(first_env))?;
         Ok(Staged(self))
     }

@@ -204,6 +204,20 @@ impl Infos {
         self.set_numbers(env, key, Form::Array, &[elements.len()], ArrayRef::new(elements));
     }
 
+    /// As [`Infos::set_slice`], for elements that are not in a slice.
+    #[inline(always)]
+    pub fn set_each<T: Element>(&mut self, env: usize, key: &str, values: impl ExactSizeIterator<Item = T>) {
+        let shape = [values.len()];
+        let make = |len| Data::numbers(len, Form::Array, T::DTYPE, &shape);
+        let field = self.field(key, || key.into(), |data| data.holds(Form::Array, T::DTYPE, &shape), make);
+        field.mask[env] = true;
+        if let Data::Numbers(_, array) = &mut field.data
+            && let Ok(elements) = array.as_slice_mut()
+        {
+            elements[env * shape[0]..][..shape[0]].iter_mut().zip(values).for_each(|(to, value)| *to = value);
+        }
+    }
+
     /// Sets a key to numbers that fill `shape`.
     #[inline(always)]
     pub fn set_numbers(&mut self, env: usize, key: &str, form: Form, shape: &[usize], numbers: ArrayRef) {

@@ -1,0 +1,11 @@
+//! Worlds with many agents: the trait for native ones, and how agents share a world's columns and infos.
+
+mod axis;
+mod batch;
+mod env;
+mod infos;
+
+pub use axis::{AgentAxis, AgentTable, Roster};
+pub use batch::MultiAgentBatch;
+pub use env::{MultiAgentEnv, Turn};
+pub use infos::AgentInfo;
