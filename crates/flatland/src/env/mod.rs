@@ -1,0 +1,303 @@
+//! `Flatland-v0`: a generator, rewards and an observer, put together as a multi-agent env.
+
+mod arguments;
+mod memory;
+mod views;
+
+use std::sync::Arc;
+
+use envyard_core::{
+    Access, Context, Dict, Error, ErrorKind, MultiAgentEnv, Observation, Result, Space, Transition, Turn,
+    Value, bail, error,
+};
+use serde::{Deserialize, Serialize};
+
+pub use self::arguments::blueprint;
+use self::memory::Memory;
+use crate::{
+    Action, Dimensions, Generator, Observer, Part, Penalties, Procedural, RandomState, Rewards, Traction,
+    TrainState, TreeFormat, TreeObserver, TreeOptions, World, score,
+};
+
+/// The most values in one world's observation: 4 GiB.
+const MAX_OBSERVATION_SIZE: usize = 1 << 30;
+
+/// The Flatland env. Agents are the trains' handles. A train that arrives is terminated, and at the step
+/// limit the others are truncated.
+///
+/// ```
+/// use envyard_flatland::{Flatland, GlobalObserver, Penalties};
+///
+/// let env = Flatland::default().with_rewards(Penalties::ECML_2026).with_observer(GlobalObserver::default())?;
+/// # Ok::<(), envyard_core::Error>(())
+/// ```
+#[derive(Default, Serialize, Deserialize)]
+pub struct Flatland {
+    #[serde(skip)]
+    setup: Setup,
+    episode: Option<Episode>,
+}
+
+/// What an env is made of, and its scratch space.
+struct Setup {
+    generator: Arc<dyn Generator>,
+    rewards: Arc<dyn Rewards>,
+    observer: Box<dyn Observer>,
+    traction: Traction,
+    step_memory: Option<usize>,
+    parts: Vec<Part>,
+    /// Whether the observer has seen the world since it last changed.
+    is_prepared: bool,
+    actions: Vec<Action>,
+    earned: Vec<f64>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Episode {
+    world: World,
+    returns: Vec<f64>,
+    memory: Option<Memory>,
+}
+
+impl Setup {
+    fn new(generator: Arc<dyn Generator>) -> Self {
+        let observer = TreeObserver::new(TreeFormat::Normalized, TreeOptions::default());
+        let observer = Box::new(observer.expect("the default options are valid"));
+        let dimensions = generator.dimensions();
+        Self {
+            generator,
+            rewards: Arc::new(Penalties::default()),
+            parts: observer.parts(dimensions),
+            observer,
+            traction: Traction::default(),
+            step_memory: None,
+            is_prepared: false,
+            actions: vec![Action::Nothing; dimensions.trains],
+            earned: vec![0.0; dimensions.trains],
+        }
+    }
+
+    fn prepared_observer(&mut self, world: &World) -> &mut dyn Observer {
+        if !std::mem::replace(&mut self.is_prepared, true) {
+            self.observer.prepare(world);
+        }
+        &mut *self.observer
+    }
+
+    fn start(&mut self, world: &World) -> Result<()> {
+        let (promised, made) = (self.generator.dimensions(), Dimensions::of(world.scene()));
+        if promised != made {
+            bail!(MalformedResult, "expected a world of {promised:?}, got one of {made:?}");
+        }
+        self.observer.start(world);
+        self.is_prepared = false;
+        Ok(())
+    }
+}
+
+impl Default for Setup {
+    fn default() -> Self {
+        Self::new(Arc::new(Procedural::default()))
+    }
+}
+
+impl Flatland {
+    /// An env on the episodes of `generator`, with the default rewards and the normalised tree of depth 2.
+    pub fn new(generator: Arc<dyn Generator>) -> Self {
+        Self { setup: Setup::new(generator), episode: None }
+    }
+
+    /// Replaces the rewards.
+    pub fn with_rewards(mut self, rewards: impl Rewards + 'static) -> Self {
+        self.setup.rewards = Arc::new(rewards);
+        self
+    }
+
+    /// Replaces the observation.
+    pub fn with_observer(mut self, observer: impl Observer + 'static) -> Result<Self> {
+        self.setup.parts = observer.parts(self.setup.generator.dimensions());
+        self.setup.observer = Box::new(observer);
+        self.checked()
+    }
+
+    /// Shows each train its last `steps` observations along a new first axis, newest first.
+    pub fn with_step_memory(mut self, steps: usize) -> Result<Self> {
+        if steps == 0 {
+            bail!(InvalidArgument, "step_memory must be at least 1");
+        }
+        self.setup.step_memory = Some(steps);
+        self.checked()
+    }
+
+    /// Sets how quickly trains speed up and brake.
+    pub fn with_traction(mut self, traction: Traction) -> Result<Self> {
+        if traction.acceleration_delta < 0.into() || traction.braking_delta > 0.into() {
+            bail!(InvalidArgument, "acceleration_delta must not be negative, and braking_delta not positive");
+        }
+        self.setup.traction = traction;
+        Ok(self)
+    }
+
+    fn checked(self) -> Result<Self> {
+        let Setup { parts, step_memory, actions, .. } = &self.setup;
+        let per_train = parts.iter().map(Part::size).sum::<usize>().saturating_mul(step_memory.unwrap_or(1));
+        if per_train.saturating_mul(actions.len()) > MAX_OBSERVATION_SIZE {
+            let trains = actions.len();
+            bail!(
+                InvalidArgument,
+                "observations of {per_train} values for {trains} trains exceed 4 GiB a world"
+            );
+        }
+        Ok(self)
+    }
+
+    /// The episode under way, once the env has been reset.
+    pub fn world(&self) -> Option<&World> {
+        self.episode.as_ref().map(|episode| &episode.world)
+    }
+
+    fn playing(&mut self) -> Result<(&mut Setup, &mut Episode)> {
+        let episode = self.episode.as_mut().ok_or_else(|| error!(InvalidState, "reset the env first"))?;
+        Ok((&mut self.setup, episode))
+    }
+}
+
+impl Episode {
+    fn score(&self) -> f64 {
+        score(&self.returns, self.world.scene().max_steps())
+    }
+
+    fn remember(&mut self, setup: &mut Setup) {
+        if let Some(memory) = &mut self.memory {
+            memory.record(&self.world, setup.prepared_observer(&self.world));
+        }
+    }
+
+    fn write_infos(&self, context: &mut Context) {
+        let trains = || self.world.trains().iter();
+        context.info_each("action_required", trains().map(|train| train.action_required()));
+        context.info_each("malfunction", trains().map(|train| i64::from(train.malfunction())));
+        context.info_each("speed", trains().map(|train| train.speed()));
+        context.info_each("state", trains().map(|train| train.state() as i64));
+        if self.world.is_over() {
+            context.info("score", self.score());
+        }
+    }
+}
+
+impl MultiAgentEnv for Flatland {
+    fn agents(&self) -> Vec<Value> {
+        (0..self.setup.actions.len() as i64).map(Value::Int).collect()
+    }
+
+    fn spaces(&self) -> (Vec<Space>, Vec<Space>) {
+        let space = |part: &Part| {
+            let shape: Vec<usize> =
+                self.setup.step_memory.into_iter().chain(part.shape.iter().copied()).collect();
+            Space::uniform(&shape, part.low, part.high)
+        };
+        let observation = match &self.setup.parts[..] {
+            [part] => space(part),
+            parts => Space::Tuple(parts.iter().map(space).collect()),
+        };
+        (vec![observation], vec![Space::discrete(Action::ALL.len() as i64)])
+    }
+
+    fn reset(&mut self, turn: &mut Turn, context: &mut Context) -> Result<()> {
+        let setup = &mut self.setup;
+        let (generator, traction) = (&setup.generator, setup.traction);
+        let world = match (context.seed, &self.episode) {
+            (Some(seed), _) => {
+                // The reference takes its seed modulo 2^64.
+                let low = seed.words().iter().take(2).rev().fold(0, |low, &word| low << 32 | u64::from(word));
+                generator.generate(traction, RandomState::from_flatland_seed(low))
+            }
+            (None, Some(last)) => generator.generate(traction, last.world.rng().clone()),
+            (None, None) => {
+                generator.generate_unseeded(traction, RandomState::from_flatland_seed(context.rng.next_u64()))
+            }
+        }?;
+        setup.start(&world)?;
+        for (handle, train) in world.trains().iter().enumerate() {
+            if train.state() != TrainState::Done {
+                turn.join(handle)?;
+            }
+        }
+        let (parts, returns) = (setup.parts.clone(), vec![0.0; world.trains().len()]);
+        let memory =
+            setup.step_memory.map(|k| Memory::new(k, &parts, &world, setup.prepared_observer(&world)));
+        self.episode.insert(Episode { world, returns, memory }).write_infos(context);
+        Ok(())
+    }
+
+    fn step(&mut self, turn: &mut Turn, context: &mut Context) -> Result<()> {
+        let (setup, episode) = self.playing()?;
+        for (handle, action) in setup.actions.iter_mut().enumerate() {
+            let number = if turn.is_live(handle) { turn.action(handle)?.discrete()? } else { 0 };
+            *action = Action::ALL.get(number as usize).copied().unwrap_or_default();
+        }
+        let world = &mut episode.world;
+        world.step(setup.actions.iter().copied());
+        setup.is_prepared = false;
+        setup.rewards.assign(world, &mut setup.earned);
+        for (handle, (train, &reward)) in world.trains().iter().zip(&setup.earned).enumerate() {
+            if turn.is_live(handle) {
+                episode.returns[handle] += reward;
+                let terminated = train.state() == TrainState::Done;
+                turn.report(
+                    handle,
+                    Transition { reward, terminated, truncated: world.is_over() && !terminated },
+                );
+            }
+        }
+        episode.remember(setup);
+        episode.write_infos(context);
+        Ok(())
+    }
+
+    #[inline]
+    fn observe(&mut self, agent: usize, out: &mut Observation) -> Result<()> {
+        let (setup, Episode { world, memory, .. }) = self.playing()?;
+        for part in 0..setup.parts.len() {
+            match memory {
+                Some(memory) => memory.write(agent, part, out.next_leaf()?),
+                None => setup.prepared_observer(world).write(world, agent, part, out.next_leaf()?),
+            }
+        }
+        Ok(())
+    }
+
+    fn idle_action(&self) -> Option<Value> {
+        Some(Value::Int(Action::Nothing as i64))
+    }
+
+    fn metadata(&self) -> Dict {
+        Dict::new().with("name", "Flatland-v0").with("render_modes", Value::List(Vec::new()))
+    }
+
+    fn attribute(&mut self, name: &str, access: Access) -> Result<Value> {
+        views::attribute(self.episode.as_ref(), name, access)
+    }
+
+    fn restore(&mut self, saved: Self) -> Result<()> {
+        if let Some(Episode { world, returns, memory }) = &saved.episode {
+            let Setup { step_memory, parts, actions, .. } = &self.setup;
+            let memory_fits = match (memory, *step_memory) {
+                (Some(memory), Some(steps)) => memory.fits(steps, parts, actions.len()),
+                (memory, steps) => memory.is_none() && steps.is_none(),
+            };
+            if !memory_fits || returns.len() != actions.len() {
+                bail!(Snapshot, "the saved episode has other trains or another step_memory");
+            }
+            self.setup.start(world).map_err(|error| error.with_kind(ErrorKind::Snapshot))?;
+        }
+        self.episode = saved.episode;
+        Ok(())
+    }
+}
+
+impl From<crate::Error> for Error {
+    fn from(error: crate::Error) -> Self {
+        Self::new(ErrorKind::InvalidArgument, error.to_string())
+    }
+}

@@ -1,0 +1,136 @@
+//! Scenes drawn at random: rails, then lines on them, then a timetable.
+
+mod argsort;
+mod city;
+mod complex;
+mod pathfinder;
+mod repair;
+mod sparse;
+mod tiles;
+mod timetable;
+
+use std::sync::Arc;
+
+pub use complex::ComplexRails;
+pub use sparse::SparseRails;
+pub use tiles::RandomRails;
+pub(crate) use timetable::step_limit_without_timetable;
+pub use timetable::{Layout, Line};
+
+use crate::error::{Result, ensure};
+use crate::malfunction::MalfunctionRule;
+use crate::random::RandomState;
+use crate::scene::{Scene, check_max_speed, check_train_count};
+use crate::speed::Fraction;
+use crate::train::Traction;
+use crate::world::World;
+
+/// The sizes that all of an env's episodes share, because its spaces depend on them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Dimensions {
+    /// Rows.
+    pub height: usize,
+    /// Columns.
+    pub width: usize,
+    /// Trains.
+    pub trains: usize,
+}
+
+impl Dimensions {
+    /// The sizes of `scene`.
+    pub fn of(scene: &Scene) -> Self {
+        Self { height: scene.grid().height(), width: scene.grid().width(), trains: scene.journeys().len() }
+    }
+}
+
+/// A source of episodes.
+pub trait Generator: Send + Sync {
+    /// The sizes of every world that it makes.
+    fn dimensions(&self) -> Dimensions;
+
+    /// Starts an episode. Draw from `rng`, then hand it to [`World::new`].
+    fn generate(&self, traction: Traction, rng: RandomState) -> Result<World>;
+
+    /// Starts an env's first episode when no seed was given. `rng` is seeded by the operating system.
+    fn generate_unseeded(&self, traction: Traction, rng: RandomState) -> Result<World> {
+        self.generate(traction, rng)
+    }
+}
+
+/// The part of a [`Procedural`] generator that lays rails and says where trains go.
+pub trait RailGenerator: Send + Sync {
+    /// Refuses sizes at which it could never succeed.
+    fn check(&self, dimensions: Dimensions) -> Result<()>;
+
+    /// Draws rails, and a line for each train.
+    fn lay_out(&self, dimensions: Dimensions, rng: &mut RandomState) -> Result<Layout>;
+}
+
+/// Draws new rails, speeds and a timetable for each episode, as the reference's `env_generator` does.
+pub struct Procedural {
+    rails: Box<dyn RailGenerator>,
+    dimensions: Dimensions,
+    speeds: Vec<Fraction>,
+    shares: Vec<f64>,
+    malfunctions: Vec<MalfunctionRule>,
+}
+
+impl Procedural {
+    /// `speed_ratios` pairs each maximum speed with its share of the trains; if it is empty, all have speed 1.
+    pub fn new(
+        rails: Box<dyn RailGenerator>,
+        dimensions: Dimensions,
+        speed_ratios: &[(Fraction, f64)],
+        malfunctions: Vec<MalfunctionRule>,
+    ) -> Result<Self> {
+        crate::grid::check_size(dimensions.height, dimensions.width)?;
+        check_train_count(dimensions.trains)?;
+        rails.check(dimensions)?;
+        malfunctions.iter().try_for_each(MalfunctionRule::check)?;
+        let (speeds, shares): (Vec<_>, Vec<_>) = speed_ratios.iter().copied().unzip();
+        speeds.iter().copied().try_for_each(check_max_speed)?;
+        let sums_to_one = (shares.iter().sum::<f64>() - 1.0).abs() <= f64::EPSILON.sqrt();
+        ensure!(
+            shares.is_empty() || (sums_to_one && shares.iter().all(|&share| share >= 0.0)),
+            Parameters,
+            "the shares in speed_ratios must not be negative and must sum to 1, but they are {shares:?}"
+        );
+        Ok(Self { rails, dimensions, speeds, shares, malfunctions })
+    }
+}
+
+pub(crate) const DEFAULT_DIMENSIONS: Dimensions = Dimensions { height: 30, width: 30, trains: 7 };
+
+pub(crate) fn default_speed_ratios() -> Vec<(Fraction, f64)> {
+    (1..=4).map(|steps| (Fraction::new(1, steps), 0.25)).collect()
+}
+
+pub(crate) fn default_malfunctions() -> MalfunctionRule {
+    MalfunctionRule::new(1.0 / 540.0, 20, 50)
+}
+
+impl Default for Procedural {
+    /// `env_generator` without arguments.
+    fn default() -> Self {
+        let rails = Box::new(SparseRails::default());
+        Self::new(rails, DEFAULT_DIMENSIONS, &default_speed_ratios(), vec![default_malfunctions()])
+            .expect("the defaults are valid")
+    }
+}
+
+impl Generator for Procedural {
+    fn dimensions(&self) -> Dimensions {
+        self.dimensions
+    }
+
+    fn generate(&self, traction: Traction, mut rng: RandomState) -> Result<World> {
+        let layout = self.rails.lay_out(self.dimensions, &mut rng)?;
+        let mut draw_speed = || match self.speeds.as_slice() {
+            [] => 1.into(),
+            speeds => speeds[rng.weighted(&self.shares)],
+        };
+        let speeds: Vec<Fraction> = layout.lines.iter().map(|_| draw_speed()).collect();
+        let scene = Arc::new(layout.schedule(&speeds, self.malfunctions.clone(), &mut rng)?);
+        World::new(scene, traction, rng)
+    }
+}

@@ -1,0 +1,223 @@
+//! An episode in progress: the trains on a scene, stepped in the reference's order.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result, ensure};
+use crate::grid::Place;
+use crate::malfunction::{Condition, Lottery};
+use crate::motion::MotionCheck;
+use crate::network::NONE;
+use crate::random::RandomState;
+use crate::scene::Scene;
+use crate::train::{Action, SavedTrain, Traction, Train, TrainState, Wish};
+
+/// The trains at some step of an episode.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Progress {
+    pub elapsed_steps: u32,
+    pub trains: Vec<SavedTrain>,
+}
+
+/// Everything that decides future malfunctions.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Chance {
+    pub rng: RandomState,
+    /// One for each of the scene's rules; missing ones are new.
+    pub lotteries: Vec<Lottery>,
+}
+
+/// A world without anything that can be derived.
+#[derive(Serialize, Deserialize)]
+struct WorldParts {
+    scene: Arc<Scene>,
+    traction: Traction,
+    progress: Progress,
+    chance: Chance,
+}
+
+/// The dynamics. A clone is independent and has the same future, so a planner can try moves on one.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(try_from = "WorldParts", into = "WorldParts")]
+pub struct World {
+    scene: Arc<Scene>,
+    traction: Traction,
+    trains: Vec<Train>,
+    elapsed_steps: u32,
+    chance: Chance,
+    is_over: bool,
+    probabilities: Vec<f64>,
+    wishes: Vec<Wish>,
+    motion: MotionCheck,
+}
+
+impl World {
+    /// Starts an episode. Malfunctions are drawn from `rng`.
+    pub fn new(scene: Arc<Scene>, traction: Traction, rng: RandomState) -> Result<Self> {
+        let trains = scene.journeys().iter().map(SavedTrain::before_departure).collect();
+        let chance = Chance { rng, lotteries: Vec::new() };
+        Self::resume(scene, traction, &Progress { elapsed_steps: 0, trains }, chance)
+    }
+
+    pub(crate) fn resume(
+        scene: Arc<Scene>,
+        traction: Traction,
+        progress: &Progress,
+        mut chance: Chance,
+    ) -> Result<Self> {
+        let count = scene.journeys().len();
+        ensure!(
+            progress.trains.len() == count,
+            Scene,
+            "{} trains have {count} journeys",
+            progress.trains.len()
+        );
+        let trains = progress.trains.iter().enumerate();
+        let trains = trains.map(|(handle, saved)| Train::restore(saved, &scene, handle, traction));
+        let trains = trains.collect::<Result<Vec<_>>>()?;
+        let network = scene.network();
+        let mut is_held = vec![false; network.resource_count()];
+        for node in
+            trains.iter().filter(|train| train.state.is_on_map()).map(|train| network.node(train.place))
+        {
+            let was_held = std::mem::replace(&mut is_held[node.resource as usize], true);
+            ensure!(!was_held, Scene, "two trains are in cell {}", node.place.cell);
+        }
+        chance.lotteries.resize_with(scene.malfunctions().len(), Lottery::default);
+        let mut world = Self {
+            traction,
+            trains,
+            elapsed_steps: progress.elapsed_steps,
+            chance,
+            is_over: false,
+            probabilities: scene.malfunctions().iter().map(|rule| rule.probability()).collect(),
+            wishes: vec![Wish::default(); count],
+            motion: MotionCheck::new(network.resource_count(), count),
+            scene,
+        };
+        world.update_ending();
+        Ok(world)
+    }
+
+    /// Advances by one step, with an action for each train in the order of the handles. Trains left
+    /// without one do nothing. A world that is over stays as it is.
+    pub fn step(&mut self, actions: impl IntoIterator<Item = Action>) {
+        if self.is_over {
+            return;
+        }
+        self.elapsed_steps += 1;
+        self.draw_malfunctions();
+        let (scene, now) = (&*self.scene, self.elapsed_steps);
+        let network = scene.network();
+        let mut actions = actions.into_iter();
+        for (handle, (train, wish)) in self.trains.iter().zip(&mut self.wishes).enumerate() {
+            *wish = train.wish(actions.next().unwrap_or_default(), now, network);
+            let held = if train.state.is_on_map() { network.node(train.place).resource } else { NONE };
+            self.motion.request(
+                handle,
+                held,
+                wish.entering.map_or(NONE, |place| network.node(place).resource),
+            );
+        }
+        self.motion.resolve();
+        for (handle, (train, &wish)) in self.trains.iter_mut().zip(&self.wishes).enumerate() {
+            train.advance(wish, self.motion.is_granted(handle), now, scene, handle);
+        }
+        self.update_ending();
+    }
+
+    fn update_ending(&mut self) {
+        self.is_over = self.elapsed_steps >= self.scene.max_steps()
+            || self.trains.iter().all(|train| train.state == TrainState::Done);
+    }
+
+    fn draw_malfunctions(&mut self) {
+        let Chance { rng, lotteries } = &mut self.chance;
+        let scene = &*self.scene;
+        for ((rule, lottery), &probability) in
+            scene.malfunctions().iter().zip(lotteries).zip(&self.probabilities)
+        {
+            if self.elapsed_steps < rule.earliest_step {
+                continue;
+            }
+            let max_count = rule.max_count.unwrap_or(u32::MAX);
+            for (train, journey) in self.trains.iter_mut().zip(scene.journeys()) {
+                let is_at_risk = match rule.condition {
+                    Condition::Always => true,
+                    Condition::OnMap => train.state.is_on_map(),
+                    Condition::StoppedAtWaypoint => {
+                        let place = || scene.network().node(train.place).place;
+                        train.state == TrainState::Stopped && journey.has_waypoint(place())
+                    }
+                };
+                if is_at_risk && lottery.breakdowns < max_count && lottery.draw(probability, rng) {
+                    // The duration is drawn even for a train that is already broken.
+                    let duration = rule.draw_duration(rng);
+                    if train.malfunction == 0 {
+                        train.malfunction = duration;
+                        lottery.breakdowns += 1;
+                    }
+                }
+            }
+        }
+    }
+
+    /// The rails and journeys.
+    pub fn scene(&self) -> &Scene {
+        &self.scene
+    }
+
+    /// The trains, by handle.
+    pub fn trains(&self) -> &[Train] {
+        &self.trains
+    }
+
+    /// The steps taken so far.
+    pub fn elapsed_steps(&self) -> u32 {
+        self.elapsed_steps
+    }
+
+    /// Whether all trains have arrived or the step limit is reached.
+    pub fn is_over(&self) -> bool {
+        self.is_over
+    }
+
+    pub(crate) fn rng(&self) -> &RandomState {
+        &self.chance.rng
+    }
+
+    /// Where a train is: its start before it departs, and its target once it has arrived.
+    pub fn place(&self, handle: usize) -> Place {
+        self.scene.network().node(self.trains[handle].place).place
+    }
+
+    /// The place into which `action` steers a train when it leaves its own; `None` if the action is invalid.
+    pub fn next_place(&self, handle: usize, action: Action) -> Option<Place> {
+        let network = self.scene.network();
+        let next = network.node(self.trains[handle].place).moves[action.branch()];
+        (next != NONE).then(|| network.node(next).place)
+    }
+
+    /// The steps that a train still needs at full speed on its shortest path; 0 if there is no path.
+    pub fn travel_time(&self, handle: usize) -> i64 {
+        let train = &self.trains[handle];
+        train.travel_time(self.scene.network().path_length(&self.scene.routes[handle].distances, train.place))
+    }
+}
+
+impl TryFrom<WorldParts> for World {
+    type Error = Error;
+
+    fn try_from(parts: WorldParts) -> Result<Self> {
+        Self::resume(parts.scene, parts.traction, &parts.progress, parts.chance)
+    }
+}
+
+impl From<World> for WorldParts {
+    fn from(world: World) -> Self {
+        let trains = world.trains.iter().map(|train| train.save(world.scene.network())).collect();
+        let progress = Progress { elapsed_steps: world.elapsed_steps, trains };
+        Self { scene: world.scene, traction: world.traction, progress, chance: world.chance }
+    }
+}

@@ -1,0 +1,102 @@
+use std::collections::HashSet;
+
+use envyard_flatland::{
+    Action, ComplexRails, Dimensions, Observer, RandomRails, RandomState, SparseRails, TreeFormat,
+    TreeObserver, TreeOptions, World,
+};
+
+use crate::{generate, wander};
+
+fn crowded_world(seed: u64) -> World {
+    let sparse =
+        SparseRails { n_cities: 9, max_rail_pairs_in_city: 1, p_level_free: 1.0, ..Default::default() };
+    match seed % 4 {
+        0 => generate(RandomRails::default(), [8, 8, 30], seed),
+        1 => generate(ComplexRails { min_dist: 5, ..Default::default() }, [20, 20, 16], seed),
+        2 => generate(SparseRails { line_length: 3, ..sparse }, [36, 36, 20], seed),
+        _ => generate(sparse, [36, 36, 60], seed),
+    }
+    .unwrap()
+}
+
+#[test]
+fn no_two_trains_share_a_resource_or_pass_through_each_other() {
+    let mut shared_crossings = 0;
+    for seed in 0..120 {
+        let (mut world, mut rng) = (crowded_world(seed), RandomState::new(seed as u32));
+        let level_free = world.scene().network().level_free().to_vec();
+        let held = |world: &World| -> Vec<_> {
+            let resource = |handle| {
+                let place = world.place(handle);
+                (place.cell, level_free.contains(&place.cell) && place.heading % 2 == 1)
+            };
+            let trains = world.trains().iter().enumerate();
+            trains.map(|(handle, train)| train.state().is_on_map().then(|| resource(handle))).collect()
+        };
+        while !world.is_over() {
+            let before = held(&world);
+            wander(&mut world, &mut rng);
+            let after = held(&world);
+            let resources: HashSet<_> = after.iter().flatten().collect();
+            assert_eq!(resources.len(), after.iter().flatten().count(), "seed {seed}");
+            shared_crossings +=
+                resources.iter().filter(|it| it.1 && resources.contains(&(it.0, false))).count();
+            let moves = before.iter().zip(&after).filter_map(|(from, to)| from.zip(*to));
+            let moves: HashSet<_> = moves.filter(|(from, to)| from != to).collect();
+            for &(from, to) in &moves {
+                assert!(from.0.distance(to.0) == 1 && !moves.contains(&(to, from)), "seed {seed}");
+            }
+        }
+    }
+    assert!(shared_crossings > 0, "no level-free crossing was ever shared");
+}
+
+fn started(world: &World) -> TreeObserver {
+    let options = TreeOptions { predict_conflicts: true, tree_depth: 3, ..Default::default() };
+    let mut observer = TreeObserver::new(TreeFormat::Nodes, options).unwrap();
+    observer.start(world);
+    observer
+}
+
+fn trees(observer: &mut TreeObserver, world: &World) -> Vec<f32> {
+    let size = observer.parts(Dimensions::of(world.scene()))[0].size();
+    let mut values = vec![0.0; size * world.trains().len()];
+    observer.prepare(world);
+    values.chunks_mut(size).enumerate().for_each(|(handle, tree)| observer.write(world, handle, 0, tree));
+    values
+}
+
+#[test]
+fn an_observer_that_keeps_its_work_equals_a_new_one() {
+    for seed in 0..8 {
+        let (mut world, mut rng) = (crowded_world(seed), RandomState::new(0));
+        let mut observer = started(&world);
+        while !world.is_over() {
+            (0..=rng.below(8)).for_each(|_| wander(&mut world, &mut rng));
+            assert!(trees(&mut observer, &world) == trees(&mut started(&world), &world), "seed {seed}");
+        }
+    }
+}
+
+#[test]
+fn a_world_read_back_from_serde_has_the_same_future() {
+    for seed in 0..12 {
+        let (mut world, mut rng) = (crowded_world(seed), RandomState::new(0));
+        (0..5 * seed).for_each(|_| wander(&mut world, &mut rng));
+        let mut copy: World = rmp_serde::from_slice(&rmp_serde::to_vec(&world).unwrap()).unwrap();
+        let mut copy_rng = rng.clone();
+        while !world.is_over() {
+            wander(&mut world, &mut rng);
+            wander(&mut copy, &mut copy_rng);
+        }
+        assert!(trees(&mut started(&copy), &copy) == trees(&mut started(&world), &world), "seed {seed}");
+        assert!(rmp_serde::to_vec(&copy).unwrap() == rmp_serde::to_vec(&world).unwrap(), "seed {seed}");
+    }
+}
+
+#[test]
+fn a_world_that_is_over_stays_as_it_is() {
+    let mut world = crowded_world(0);
+    (0..10_000).for_each(|_| world.step([Action::Stop]));
+    assert_eq!(world.elapsed_steps(), world.scene().max_steps());
+}
