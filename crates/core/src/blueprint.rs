@@ -57,8 +57,13 @@ impl Blueprint {
     pub fn of_batches<S: Sim + 'static>(
         build: impl Fn(Range<usize>) -> Result<S> + Send + Sync + 'static,
     ) -> Self {
+        Self::of_boxed_batches(Arc::new(move |envs| Ok(Box::new(build(envs)?))))
+    }
+
+    /// For batches whose type is chosen at run time.
+    pub fn of_boxed_batches(build: SimFactory) -> Self {
         Self {
-            build: Arc::new(move |envs| Ok(Box::new(build(envs)?))),
+            build,
             wrappers: Vec::new(),
             max_episode_steps: None,
             reward_threshold: None,

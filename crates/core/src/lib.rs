@@ -14,6 +14,7 @@ mod env;
 mod env_batch;
 mod episodes;
 mod error;
+pub mod image;
 mod info;
 mod layout;
 pub mod limits;

@@ -90,6 +90,16 @@ impl<'a> Reader<'a> {
         self.take().map(serde_bytes::ByteBuf::into_vec)
     }
 
+    /// The same, into a buffer whose length they must have.
+    pub fn take_into(&mut self, buffer: &mut [u8]) -> Result<()> {
+        let bytes = self.take_bytes()?;
+        if bytes.len() != buffer.len() {
+            bail!(Snapshot, "the saved state does not fit: {} bytes for {}", bytes.len(), buffer.len());
+        }
+        buffer.copy_from_slice(&bytes);
+        Ok(())
+    }
+
     /// Fails unless everything has been read.
     pub fn finish(self) -> Result<()> {
         if !self.0.is_empty() {

@@ -1,19 +1,28 @@
 //! Rules that every backend shares. Each is a [`Sim`](crate::Sim) around another, below autoreset.
 
+mod clip_reward;
+mod detour;
+mod frame_stack;
 mod guard;
+mod life_loss;
+mod opening_moves;
 mod restarts;
 mod statistics;
 mod time_limit;
 
+pub use clip_reward::ClipReward;
+pub use frame_stack::{FrameStack, Padding};
 pub use guard::{Guard, catch_panic};
+pub use life_loss::LifeLoss;
+pub use opening_moves::OpeningMoves;
 pub use restarts::Restarts;
 pub use statistics::EpisodeStatistics;
 pub use time_limit::TimeLimit;
 
 /// Writes the named methods of `Sim` for a wrapper that leaves them to its field `inner`.
 ///
-/// `shape` is `spec`, `num_envs` and `inner`. `start` is `start` and `remote`, and is right only for a
-/// wrapper whose first inner advance has the orders that it was given.
+/// `size` is `num_envs` and `inner`, and `shape` adds `spec`. `start` is `start` and `remote`, and is right
+/// only for a wrapper whose first inner advance has the orders that it was given.
 #[macro_export]
 macro_rules! forward_to_inner {
     ($($group:ident),+) => { $($crate::forward_to_inner!(@$group);)+ };
@@ -22,6 +31,9 @@ macro_rules! forward_to_inner {
             self.inner.spec()
         }
 
+        $crate::forward_to_inner!(@size);
+    };
+    (@size) => {
         fn num_envs(&self) -> usize {
             self.inner.num_envs()
         }

@@ -1,0 +1,5 @@
+//! The emulator against ale-py.
+
+mod games;
+mod home_made;
+mod reference;

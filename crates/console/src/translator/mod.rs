@@ -1,0 +1,228 @@
+//! Translates hot 6502 code to native code, once for all the consoles that share a ROM.
+//!
+//! The interpreter counts how often it starts at each address. A hot one becomes the entry of a *region*: all the
+//! code that branches and jumps reach from there, compiled as one function. Regions jump to one another through a
+//! table, and return to Rust only for an instruction that they leave to the interpreter or an entry that has no code
+//! yet. Both ways of running leave the same state after every instruction, so it never matters which one ran.
+
+#![allow(unsafe_code)]
+
+mod abi;
+mod compiler;
+mod emitter;
+mod memory;
+mod region;
+mod table;
+#[cfg(test)]
+mod tests;
+mod value;
+
+use std::collections::{HashSet, VecDeque};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::thread;
+
+use self::abi::{CLOCK_SHIFT, INTERPRET, MARGIN};
+use self::compiler::Compiler;
+use self::region::Region;
+use self::table::{Entry, Table};
+use crate::board::{Board, Device};
+use crate::cpu::Register;
+use crate::cpu::interpreter::{Until, interpret};
+use crate::video::LOG_CAPACITY;
+use crate::{Rom, Translation};
+
+/// By this many visits, interpreting has cost about what translating will.
+const HOT: u16 = 1000;
+/// Translation stops here. One region is far smaller than the 1 MiB that is left to 32.
+const MOST_CODE: usize = 31 << 20;
+
+pub(crate) struct Translator {
+    shared: Arc<Shared>,
+    in_background: bool,
+}
+
+struct Shared {
+    rom: Arc<Rom>,
+    table: Table,
+    /// The addresses of `Compiler::enter` and `Compiler::exit`. Set before any slot of the table.
+    gates: OnceLock<(usize, usize)>,
+    code_size: AtomicUsize,
+    queue: Mutex<Queue>,
+    workshop: Mutex<Workshop>,
+}
+
+#[derive(Default)]
+struct Queue {
+    entries: VecDeque<Entry>,
+    /// Whether a thread is working through the entries. It ends when there are none.
+    is_served: bool,
+}
+
+#[derive(Default)]
+struct Workshop {
+    compiler: Option<Compiler>,
+    has_failed: bool,
+    /// The slots of the instructions inside regions.
+    covered: HashSet<usize>,
+}
+
+impl Translator {
+    pub fn new(rom: Arc<Rom>, translation: Translation) -> Option<Self> {
+        (translation != Translation::Off).then(|| Self {
+            shared: Arc::new(Shared {
+                table: Table::new(rom.scheme),
+                rom,
+                gates: OnceLock::new(),
+                code_size: AtomicUsize::new(0),
+                queue: Mutex::default(),
+                workshop: Mutex::default(),
+            }),
+            in_background: translation == Translation::Background,
+        })
+    }
+
+    pub fn code_size(&self) -> usize {
+        self.shared.code_size.load(Relaxed)
+    }
+
+    /// Runs a frame until it ends, or comes so near an overrun that the interpreter must finish it.
+    ///
+    /// An instruction takes at least two cycles, so the budget cannot run out before that.
+    pub fn run(&self, board: &mut Board) {
+        assert!(board.overrun as usize <= 2 * LOG_CAPACITY && board.budget > board.overrun / 2);
+        let (table, deadline) = (&self.shared.table, board.overrun - MARGIN);
+        board.deadline = u64::from(deadline) << CLOCK_SHIFT;
+        while board.budget > 0 && board.machine.cycle < deadline {
+            let cpu = &board.machine.cpu;
+            let entry = Entry {
+                pc: cpu.pc,
+                decimal: cpu[Register::Decimal] != 0,
+                mapping: board.machine.cartridge.mapping,
+            };
+            let slot = table.slot(&entry);
+            let distance = table.code[slot].load(Acquire);
+            if distance == 0 {
+                if !self.visit(slot, entry) {
+                    interpret(board, Until::Jump);
+                }
+                continue;
+            }
+            self.enter(board, distance);
+            if board.machine.cpu.pc & INTERPRET != 0 {
+                board.machine.cpu.pc -= INTERPRET;
+                board.skip_idle_time();
+                interpret(board, Until::OneInstruction);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn enter(&self, board: &mut Board, distance: isize) {
+        let &(enter, exit) = self.shared.gates.get().expect("the gates are set before any slot");
+        assert!(2 * board.video.logged <= board.machine.cycle as usize);
+        // SAFETY: `enter` is the code of `abi::build_enter`, and `exit + distance` that of a region. Both belong to
+        // the compiler in `self.shared`, which outlives this call, as do the ROM and the table whose addresses the
+        // code holds. Whatever bytes the ROM or a restored state has, the code touches nothing but:
+        // - fixed fields of `board`, which we hold exclusively and lend only to `abi::read`, which is safe Rust;
+        // - RAM, the cartridge's RAM and mapping, the ROM and the table, each through an index that is masked to the
+        //   array's length just before the access. The ROM and the table are only read, the table atomically;
+        // - the end of the log. An instruction logs at most one write and then takes at least three cycles, so
+        //   `2 * logged <= cycle`, asserted above, stays true. The clock never runs backwards, and is compared with
+        //   the deadline on entering a region, in every loop, and at least every `MARGIN` cycles, so `cycle` stays
+        //   below `overrun`, which `run` asserts to be at most twice the log's capacity.
+        // It jumps only to addresses from the table, which are regions or `exit`, and only by tail calls, so the
+        // stack does not grow.
+        unsafe {
+            let enter: abi::Enter = std::mem::transmute(std::ptr::with_exposed_provenance::<()>(enter));
+            enter(board, exit.wrapping_add_signed(distance));
+        }
+    }
+
+    /// Counts a start of the interpreter. Returns whether the entry has code now.
+    #[inline(always)]
+    fn visit(&self, slot: usize, entry: Entry) -> bool {
+        let visits = &self.shared.table.visits[slot];
+        let count = visits.load(Relaxed);
+        if count > HOT || Device::at(entry.pc) != Device::Cartridge {
+            return false;
+        }
+        // A count that is lost between threads only delays translation.
+        visits.store(count + 1, Relaxed);
+        if !self.in_background {
+            return self.shared.translate(entry, false);
+        }
+        if count == HOT && !self.request(entry) {
+            visits.store(count, Relaxed);
+        }
+        false
+    }
+
+    /// Never waits: a console that finds the queue busy asks again later.
+    #[cold]
+    fn request(&self, entry: Entry) -> bool {
+        let Ok(mut queue) = self.shared.queue.try_lock() else { return false };
+        queue.entries.push_back(entry);
+        if !queue.is_served {
+            let shared = Arc::downgrade(&self.shared);
+            queue.is_served =
+                thread::Builder::new().name("envyard-6502".into()).spawn(move || serve(&shared)).is_ok();
+        }
+        true
+    }
+}
+
+/// Holds on to the translator only for one region at a time, so that it goes with the last console.
+fn serve(shared: &Weak<Shared>) -> Option<()> {
+    loop {
+        let shared = shared.upgrade()?;
+        let mut queue = shared.queue.lock().ok()?;
+        let entry = queue.entries.pop_front();
+        queue.is_served = entry.is_some();
+        drop(queue);
+        let Some(entry) = entry else {
+            return shared.workshop.lock().ok()?.compiler.as_mut().map(Compiler::rest);
+        };
+        shared.translate(entry, true);
+    }
+}
+
+impl Shared {
+    /// Returns whether the entry has code afterwards.
+    ///
+    /// An entry often gets hot together with another whose region takes it in. With `wait_if_covered`, it must then
+    /// get hot a second time, which it does only if that region does not serve it.
+    fn translate(&self, entry: Entry, wait_if_covered: bool) -> bool {
+        let Ok(mut workshop) = self.workshop.lock() else { return false };
+        let slot = self.table.slot(&entry);
+        if self.table.code[slot].load(Relaxed) != 0 {
+            return true;
+        }
+        if workshop.has_failed || self.code_size.load(Relaxed) >= MOST_CODE {
+            return false;
+        }
+        if wait_if_covered && workshop.covered.remove(&slot) {
+            self.table.visits[slot].store(HOT / 2, Relaxed);
+            return false;
+        }
+        let region = Region::explore(&self.rom, &self.table, entry);
+        workshop
+            .covered
+            .extend(region.instructions.keys().map(|&pc| self.table.slot(&Entry { pc, ..entry })));
+        workshop.has_failed = self.publish(&mut workshop.compiler, &region, slot).is_none();
+        !workshop.has_failed
+    }
+
+    fn publish(&self, compiler: &mut Option<Compiler>, region: &Region, slot: usize) -> Option<()> {
+        let compiler = match compiler {
+            Some(compiler) => compiler,
+            None => compiler.insert(Compiler::new()?),
+        };
+        let code = compiler.translate(region)?;
+        self.gates.get_or_init(|| (compiler.enter, compiler.exit));
+        self.code_size.store(compiler.size, Relaxed);
+        self.table.code[slot].store(code.wrapping_sub(compiler.exit) as isize, Release);
+        Some(())
+    }
+}
