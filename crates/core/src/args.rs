@@ -13,12 +13,14 @@ pub struct Arguments {
     pub shared: Dict,
     /// What each env gets on top of that: one dict per env, or none.
     pub each: Vec<Dict>,
+    /// The index of the env that gets the first of `each`.
+    pub first_env: usize,
 }
 
 impl Arguments {
     /// The arguments of one env.
     pub fn of(&self, env: usize) -> Cow<'_, Dict> {
-        let Some(own) = self.each.get(env) else { return Cow::Borrowed(&self.shared) };
+        let Some(own) = self.each.get(env - self.first_env) else { return Cow::Borrowed(&self.shared) };
         let add = |all: Dict, (key, value): (&Value, &Value)| all.with(key.clone(), value.clone());
         Cow::Owned(own.iter().fold(self.shared.clone(), add))
     }

@@ -26,6 +26,8 @@ pub struct Blueprint {
     pub reward_threshold: Option<f64>,
     /// Roughly what one env's step takes. It sets the size of chunks and never changes results.
     pub step_cost: Duration,
+    /// Whether all envs must be in one batch, as when they share a simulator.
+    pub in_one_piece: bool,
     /// The workers that serve the envs, unless they are native.
     pub workers: Option<Workers>,
 }
@@ -68,6 +70,7 @@ impl Blueprint {
             max_episode_steps: None,
             reward_threshold: None,
             step_cost: Duration::from_micros(20),
+            in_one_piece: false,
             workers: None,
         }
     }
@@ -103,6 +106,11 @@ impl Blueprint {
     /// Sets what one env's step roughly takes.
     pub fn step_cost(self, step_cost: Duration) -> Self {
         Self { step_cost, ..self }
+    }
+
+    /// Keeps all envs in one batch.
+    pub fn in_one_piece(self) -> Self {
+        Self { in_one_piece: true, ..self }
     }
 
     /// Adds a wrapper around those so far.

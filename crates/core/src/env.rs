@@ -40,8 +40,11 @@ pub trait Env: Serialize + DeserializeOwned + Send + 'static {
     }
 
     /// Reads, sets or calls an attribute.
-    fn attribute(&mut self, name: &str, _access: Access) -> Result<Value> {
-        bail!(MissingAttribute, "the native env has no attribute `{name}`")
+    fn attribute(&mut self, _name: &str, _access: Access) -> Result<Value> {
+        bail!(
+            MissingAttribute,
+            "the native env has no such attribute; backend=\"python\" has all of the reference's"
+        )
     }
 
     /// Becomes the `saved` env. Override this to keep fields that serde skips, or to refuse a state.

@@ -103,6 +103,7 @@ pub fn assemble(blueprint: &Blueprint, options: &PoolOptions) -> Result<(Vec<Epi
     let mut build = wrapped(blueprint, options)?;
     let (ranges, threads) = match &blueprint.workers {
         Some(workers) => (workers.chunks.clone(), workers.chunks.len()),
+        None if blueprint.in_one_piece => (vec![envs], 1),
         None => {
             // One env tells the size of a batch before the memory is taken, and fails quickly if any would.
             let probe = build(envs.start..envs.start + 1).map_err(|error| error.offset_env(envs.start))?;

@@ -69,7 +69,8 @@ impl Step {
             && self.finals.as_ref().map_or(!same_step, |finals| fit(&finals.observations, &finals.infos))
     }
 
-    pub(crate) fn targets(&mut self) -> Targets<'_> {
+    /// Its memory, for [`Staged::step`](crate::Staged::step).
+    pub fn targets(&mut self) -> Targets<'_> {
         let Self { observations, rewards, terminated, truncated, .. } = self;
         Targets { observations: observations.rows_mut(), rewards, terminated, truncated }
     }

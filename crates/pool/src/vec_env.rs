@@ -143,7 +143,8 @@ impl VecEnv {
         Ok(())
     }
 
-    pub(crate) fn blank_step(&self) -> Step {
+    /// Zeroed results, for [`VecEnv::step_into`].
+    pub fn blank_step(&self) -> Step {
         Step::zeros(&self.spec, self.num_envs(), self.options.autoreset == Autoreset::SameStep)
     }
 

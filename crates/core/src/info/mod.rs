@@ -161,6 +161,14 @@ impl Infos {
         self.fields.iter().rfind(|field| field.mask[env] && field.key == *key).map(|field| field.value(env))
     }
 
+    /// The dicts that [`Infos::nested`] has put under a key, if any env has one.
+    pub fn get_nested(&self, key: &str) -> Option<&Infos> {
+        self.fields.iter().find_map(|field| match &field.data {
+            Data::Nested(infos) if field.used && field.key == *key => Some(infos),
+            _ => None,
+        })
+    }
+
     #[inline(always)]
     fn field<K: ?Sized>(
         &mut self,

@@ -1,0 +1,101 @@
+"""One env behind Gymnasium's API, whichever API it has."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+from typing import Any
+
+from .failure import Failure
+
+
+def library_of(env: Any) -> tuple[str, str]:
+    """The name and version of the library that an env is written for."""
+    roots = [base.__module__.partition(".")[0] for base in type(env).__mro__]
+    roots += [type(getattr(env, "action_space", None)).__module__.partition(".")[0]]
+    name = next((root for root in roots if root in ("gymnasium", "gym", "pettingzoo")), "none")
+    return name, str(getattr(sys.modules.get(name), "__version__", "unknown"))
+
+
+def predates_five_parts(library: str, version: str) -> bool:
+    """Whether this is a Gym whose `reset` returns no info and whose `render` takes the mode."""
+    return library == "gym" and version.startswith("0.") and int(version.split(".")[1]) < 26
+
+
+def layers(env: Any) -> list[Any]:
+    """The wrappers from the outside in, and then the env itself."""
+    found = [env]
+    while "env" in getattr(found[-1], "__dict__", ()) and found[-1] is not getattr(env, "unwrapped", env):
+        found.append(found[-1].env)
+    return found
+
+
+class Hosted:
+    """An env whose `reset`, `step` and `render` behave as Gymnasium's. For a modern env they are its own."""
+
+    def __init__(self, env: Any, render_mode: str | None) -> None:
+        if not all(hasattr(env, name) for name in ("reset", "step", "observation_space", "action_space")):
+            raise Failure("InvalidArgument", f"expected an env with reset, step and two spaces, got {env!r}")
+        self.env, self.render_mode = env, render_mode
+        library, version = library_of(env)
+        parameters = inspect.signature(getattr(env, "unwrapped", env).reset).parameters
+        self._reset_takes_seed = "seed" in parameters
+        takes_anything = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+        is_old = library != "gymnasium" and not self._reset_takes_seed and not takes_anything
+        self._is_legacy = is_old or predates_five_parts(library, version)
+        self.reset = self._legacy_reset if self._is_legacy else env.reset
+        self.step = self._legacy_step if self._is_legacy else env.step
+
+    def _legacy_reset(self, seed: int | None, options: dict[str, Any] | None) -> tuple[Any, dict[str, Any]]:
+        arguments: dict[str, Any] = {"options": options} if options else {}
+        if seed is not None and self._reset_takes_seed:
+            arguments["seed"] = seed
+        elif seed is not None:
+            self.env.seed(seed)
+        return self.env.reset(**arguments), {}
+
+    def _legacy_step(self, action: Any) -> Any:
+        result = self.env.step(action)
+        if not isinstance(result, tuple) or len(result) != 4 or not isinstance(result[3], dict):
+            return result
+        observation, reward, done, info = result
+        truncated = info.get("TimeLimit.truncated", False)
+        return observation, reward, False if truncated else done, truncated, info
+
+    def render(self) -> Any:
+        """The env's picture or text, or None without a render mode."""
+        if self._is_legacy:
+            return self.env.render(mode=self.render_mode) if self.render_mode else None
+        return self.env.render()
+
+    def metadata(self) -> dict[str, Any]:
+        """The env's metadata, with Gymnasium's keys also where it has Gym's."""
+        metadata = dict(getattr(self.env, "metadata", None) or {})
+        for old, new in (("render.modes", "render_modes"), ("video.frames_per_second", "render_fps")):
+            if old in metadata:
+                metadata.setdefault(new, metadata[old])
+        return metadata
+
+    def get(self, name: str) -> Any:
+        """An attribute of the outermost layer that has it."""
+        for layer in layers(self.env):
+            try:
+                return getattr(layer, name)
+            except AttributeError:
+                pass
+        if name == "render_mode":
+            return self.render_mode
+        raise Failure("MissingAttribute", f"the env has no attribute `{name}`")
+
+    def set(self, name: str, value: Any) -> None:
+        """Sets an attribute on the layer that has it, or else on the outermost."""
+        if hasattr(self.env, "set_wrapper_attr"):
+            self.env.set_wrapper_attr(name, value)
+            return
+        # Gym's wrappers pretend to have whatever lies inside them.
+        holders = [layer for layer in layers(self.env) if hasattr(layer, name)]
+        setattr(holders[-1] if holders else self.env, name, value)
+
+    def close(self) -> None:
+        """Closes the env, if it can be."""
+        getattr(self.env, "close", lambda: None)()

@@ -1,0 +1,133 @@
+"""Describes spaces to Rust, and moves their values through shared memory."""
+
+from __future__ import annotations
+
+from typing import Any, Callable, Iterator, Sequence
+
+import numpy as np
+
+from .codec import DTYPE_CODES, encode
+from .failure import Failure, malformed
+
+_KINDS = {"Box", "Discrete", "MultiDiscrete", "MultiBinary", "Tuple", "Dict", "Text", "Sequence", "Graph", "OneOf"}
+
+
+def kind_of(space: Any) -> str:
+    """The standard class that a space is or extends, in Gymnasium or in any Gym."""
+    for base in type(space).__mro__:
+        if base.__name__ in _KINDS and base.__module__.startswith(("gymnasium.", "gym.")):
+            is_array = base.__name__ == "Box"
+            return "Custom" if is_array and np.dtype(space.dtype) not in DTYPE_CODES else base.__name__
+    return "Custom"
+
+
+def describe(space: Any) -> tuple[Any, ...]:
+    """The kind of a space and its fields, as `spaces.rs` reads them."""
+    kind = kind_of(space)
+    if kind == "Box":
+        return kind, np.asarray(space.low, space.dtype), np.asarray(space.high, space.dtype)
+    if kind in ("Discrete", "MultiDiscrete"):
+        counts = np.asarray(space.n if kind == "Discrete" else space.nvec, space.dtype)
+        return kind, counts, np.zeros_like(counts) + np.asarray(getattr(space, "start", 0), space.dtype)
+    if kind == "MultiBinary":
+        return kind, [int(extent) for extent in space.shape]
+    if kind in ("Tuple", "OneOf"):
+        return kind, [describe(part) for part in space.spaces]
+    if kind == "Dict":
+        return kind, {key: describe(part) for key, part in space.spaces.items()}
+    if kind == "Text":
+        return kind, int(space.min_length), int(space.max_length), "".join(sorted(space.character_set))
+    if kind == "Sequence":
+        return kind, describe(space.feature_space), bool(getattr(space, "stack", False))
+    if kind == "Graph":
+        return kind, describe(space.node_space), None if space.edge_space is None else describe(space.edge_space)
+    return kind, type(space).__name__
+
+
+# A leaf's column in shared memory, or None where its values have no fixed size.
+Column = Any
+Writer = Callable[[int, Any], bytes]
+
+
+def observation_writer(space: Any, columns: Iterator[Column], path: str = "observation") -> Writer:
+    """A function that stores one env's observation, and returns the leaves that must go by message."""
+    kind = kind_of(space)
+    if kind in ("Tuple", "Dict"):
+        keys = list(space.spaces) if kind == "Dict" else list(range(len(space.spaces)))
+        writers = [(key, observation_writer(space.spaces[key], columns, f"{path}[{key!r}]")) for key in keys]
+        expected = f"a dict with the keys {keys}" if kind == "Dict" else f"a tuple of {len(keys)} values"
+
+        def write_parts(env: int, value: Any) -> bytes:
+            try:
+                if len(value) == len(writers):
+                    return b"".join([write(env, value[key]) for key, write in writers])
+            except (TypeError, LookupError):
+                pass
+            raise malformed(f"{expected} as the {path}", value)
+
+        return write_parts
+
+    column = next(columns)
+    if column is None:
+
+        def send(env: int, value: Any) -> bytes:
+            if kind == "Text" and not isinstance(value, str):
+                raise malformed(f"text as the {path}", value)
+            return encode(value)
+
+        return send
+
+    dtype, shape, ndarray = column.dtype, column.shape[1:], np.ndarray
+    takes_int = not shape and dtype == np.int64
+
+    def write_array(env: int, value: Any) -> bytes:
+        if type(value) is ndarray and value.dtype == dtype and value.shape == shape:
+            column[env] = value
+        elif takes_int and type(value) is int and -(2**63) <= value < 2**63:
+            column[env] = value
+        else:
+            column[env] = converted(value, dtype, shape, path)
+        return b""
+
+    return write_array
+
+
+def converted(value: Any, dtype: Any, shape: tuple[int, ...], name: str) -> Any:
+    """The value as an array of this dtype and shape. Floats may round; nothing else may change."""
+    try:
+        array = np.asarray(value)
+    except Exception:
+        array = np.asarray(None)
+    if array.dtype.kind not in "biuf":
+        raise malformed(f"{dtype} of shape {shape} as the {name}", value)
+    if array.shape != shape and not (array.size == 1 and set(shape) <= {1}):
+        raise Failure("MalformedResult", f"expected shape {shape} for the {name}, got shape {array.shape}")
+    if dtype.kind == "f" or np.can_cast(array.dtype, dtype):
+        return array.reshape(shape)
+    with np.errstate(invalid="ignore"):
+        cast = array.astype(dtype)
+    if not (cast == array).all():
+        raise malformed(f"values that {dtype} can hold in the {name}", value)
+    return cast.reshape(shape)
+
+
+Reader = Callable[[Iterator[Sequence[Any]]], Sequence[Any]]
+
+
+def action_reader(space: Any, columns: Iterator[Column], num_envs: int) -> Reader:
+    """A function that gives every env's action, given the leaves that came by message.
+
+    Actions are copies, which an env may keep, and have the types that Gymnasium's vector envs pass.
+    """
+    kind = kind_of(space)
+    if kind not in ("Tuple", "Dict"):
+        column = next(columns)
+        return next if column is None else lambda sent: column.copy()
+    parts = space.spaces.values() if kind == "Dict" else space.spaces
+    readers = [action_reader(part, columns, num_envs) for part in parts]
+
+    def read_parts(sent: Iterator[Sequence[Any]]) -> Sequence[Any]:
+        rows = list(zip(*[read(sent) for read in readers])) or [()] * num_envs
+        return [dict(zip(space.spaces, row)) for row in rows] if kind == "Dict" else rows
+
+    return read_parts

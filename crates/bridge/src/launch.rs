@@ -1,0 +1,178 @@
+//! Starts a pool's workers, all at once, and turns them into a blueprint.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use envyard_core::{
+    Arguments, Blueprint, Dict, ErrorKind, Patience, Remote, Result, Spec, Value, Workers, bail, split_evenly,
+};
+
+use crate::channel::{Channel, Host};
+use crate::codec::garbled;
+use crate::spaces::parse_space;
+use crate::worker::Worker;
+
+/// What Python envs are made from.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Source {
+    /// An id of Gymnasium or Gym, perhaps as `module:id`.
+    Id(String),
+    /// Pickled factories: one for all envs, or one for each.
+    Factories(Vec<Vec<u8>>),
+}
+
+/// Everything that starts a pool's workers, and starts one again.
+#[derive(Clone)]
+pub struct Launch {
+    /// What to make.
+    pub source: Source,
+    /// The constructors' arguments.
+    pub arguments: Arguments,
+    /// The user's time limit. Zero or less removes the id's own.
+    pub max_episode_steps: Option<i64>,
+    /// Pickled specs of the ids that were registered in the caller, by id.
+    pub registered: Dict,
+    /// Where the envs run.
+    pub host: Host,
+    /// The limits on waiting.
+    pub patience: Patience,
+}
+
+/// Workers that have built their envs.
+pub struct Launched {
+    /// Hands them to a pool.
+    pub blueprint: Blueprint,
+    /// For each env, its classes from the outermost wrapper in.
+    pub identities: Vec<String>,
+}
+
+impl Launch {
+    /// Starts up to `workers` workers for the pool's `envs`, and waits until all have built theirs.
+    pub fn start(self, envs: Range<usize>, workers: usize) -> Result<Launched> {
+        let (launch, chunks) = (Arc::new(self), split_evenly(envs, workers));
+        let mut channels = chunks.iter().map(|envs| launch.open(envs)).collect::<Result<Vec<_>>>()?;
+        let reports = collect_reports(&launch, &mut channels, &chunks);
+        if reports.is_err() {
+            channels.iter_mut().filter(|channel| channel.is_idle()).for_each(Channel::start_closing);
+            channels.iter_mut().filter(|channel| channel.is_idle()).for_each(|channel| drop(channel.close()));
+        }
+        let reports = reports?;
+        let spec = spec_of(&reports[0])?;
+        spec.observation.check_batch(chunks.iter().map(Range::len).sum())?;
+        let (mut ready, mut identities) = (Vec::new(), Vec::new());
+        for ((channel, envs), report) in channels.into_iter().zip(&chunks).zip(&reports) {
+            spec.expect_same(&spec_of(report)?).map_err(|error| error.at_env(envs.start))?;
+            ready.push(Worker::attach(launch.clone(), channel, envs.clone(), spec.clone())?);
+            for identity in report.require("identities")?.as_items()? {
+                identities.push(identity.as_str()?.to_owned());
+            }
+        }
+        let ready = Mutex::new(ready);
+        let mut blueprint = Blueprint::of_batches(move |envs| {
+            let mut ready = ready.lock().unwrap_or_else(PoisonError::into_inner);
+            match ready.iter().position(|worker| worker.envs() == envs) {
+                Some(index) => Ok(ready.swap_remove(index)),
+                None => Worker::start_anew(launch.clone(), envs, spec.clone()),
+            }
+        });
+        let report = &reports[0];
+        let pair = |key| match report.require(key)?.as_items()? {
+            [name, version] => Ok((name.as_str()?.to_owned(), version.as_str()?.to_owned())),
+            _ => Err(garbled()),
+        };
+        let ((interpreter, interpreter_version), (library, library_version)) =
+            (pair("interpreter")?, pair("library")?);
+        let interpreter = interpreter.into();
+        blueprint.workers =
+            Some(Workers { chunks, interpreter, interpreter_version, library, library_version });
+        blueprint.max_episode_steps =
+            report.require("max_episode_steps")?.as_int().ok().map(|steps| steps as u64);
+        blueprint.reward_threshold = report.require("reward_threshold")?.as_float().ok();
+        Ok(Launched { blueprint, identities })
+    }
+
+    /// Starts one worker and asks it to build its envs.
+    pub(crate) fn open(&self, envs: &Range<usize>) -> Result<Channel> {
+        let mut channel = Channel::open(&self.host, &self.patience, envs.start)?;
+        let shared = Dict::new()
+            .with("max_episode_steps", self.max_episode_steps)
+            .with("registered", self.registered.clone());
+        let shared = match &self.source {
+            Source::Id(id) => shared.with("id", id.as_str()),
+            Source::Factories(all) => {
+                shared.with("id", Value::None).with("factory", Value::Bytes(all[0].clone()))
+            }
+        };
+        let recipe = |env: usize| {
+            let recipe = Dict::new().with("kwargs", self.arguments.of(env).into_owned());
+            match &self.source {
+                Source::Factories(each) if each.len() > 1 => {
+                    recipe.with("factory", Value::Bytes(each[env - self.arguments.first_env].clone()))
+                }
+                _ => recipe,
+            }
+        };
+        channel.send_call(
+            "build",
+            0,
+            [shared.into(), envs.clone().map(recipe).collect::<Vec<_>>().into()],
+        )?;
+        Ok(channel)
+    }
+
+    /// Waits for a worker's description of the envs that it has built. Errors count from its first env.
+    pub(crate) fn report(&self, channel: &mut Channel) -> Result<Dict> {
+        match (channel.returned(), &self.host) {
+            (Ok(report), _) => report.as_dict().cloned(),
+            (Err(error), Host::Workers(python))
+                if error.kind() == ErrorKind::UnknownEnv && error.env_index().is_none() =>
+            {
+                let (what, python) = (self.source.name(), python.path.display());
+                let advice = format!("install them with `{python} -m pip install gymnasium`");
+                bail!(UnknownEnv, "{what} cannot be loaded in {python}: {}; {advice}", error.message())
+            }
+            (Err(error), _) => Err(error.during("its constructor")),
+        }
+    }
+}
+
+impl Source {
+    /// The id, or what stands for one.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Id(id) => id,
+            Self::Factories(_) => "a factory's env",
+        }
+    }
+}
+
+/// Waits on all workers together, so that one that hangs cannot hide the error of another.
+fn collect_reports(launch: &Launch, channels: &mut [Channel], chunks: &[Range<usize>]) -> Result<Vec<Dict>> {
+    let mut reports = vec![None; channels.len()];
+    loop {
+        let mut waiting = Vec::new();
+        for (index, channel) in
+            channels.iter_mut().enumerate().filter(|(index, _)| reports[*index].is_none()).collect::<Vec<_>>()
+        {
+            match channel.is_ready() {
+                true => {
+                    reports[index] =
+                        Some(launch.report(channel).map_err(|error| error.offset_env(chunks[index].start))?)
+                }
+                false => waiting.push(channel),
+            }
+        }
+        let tokens: Vec<_> = waiting.iter().map(|channel| channel.token()).collect();
+        // One that is still being sent its request waits in short slices.
+        match waiting.into_iter().max_by_key(|channel| channel.is_sending()) {
+            Some(channel) => channel.wait_any(&tokens)?,
+            None => return Ok(reports.into_iter().flatten().collect()),
+        }
+    }
+}
+
+pub(crate) fn spec_of(report: &Dict) -> Result<Spec> {
+    let [observation, action] = report.require("spaces")?.as_items()? else { return Err(garbled()) };
+    let metadata = report.require("metadata")?.as_dict()?.clone();
+    Ok(Spec { metadata, ..Spec::new(parse_space(observation)?, parse_space(action)?)? })
+}

@@ -1,0 +1,18 @@
+//! Python envs in child processes. Nothing here links libpython, and all that is Unix-only is here.
+//!
+//! A worker is the user's own interpreter, running the modules in `envyard_worker/`. Observations and
+//! actions of fixed size lie in shared memory; everything else travels over one socket.
+
+mod channel;
+mod codec;
+mod interpreter;
+mod launch;
+mod memory;
+mod process;
+mod spaces;
+mod worker;
+
+pub use channel::{Handler, Host};
+pub use interpreter::find_interpreter;
+pub use launch::{Launch, Launched, Source};
+pub use process::{BOOT, Interpreter, WORKER_MODULES};

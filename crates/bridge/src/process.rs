@@ -1,0 +1,229 @@
+//! A worker process and the socket to it.
+#![allow(unsafe_code)]
+
+use std::fs::File;
+use std::io::{self, ErrorKind, IoSlice, PipeWriter, Read, Write};
+use std::mem::MaybeUninit;
+use std::net::Shutdown;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus};
+use std::time::Duration;
+
+use envyard_core::{Result, error};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
+
+/// The source that installs [`WORKER_MODULES`].
+pub const BOOT: &str = include_str!("../envyard_worker/boot.py");
+
+macro_rules! modules {
+    ($($name:literal),+) => {
+        &["envyard_worker", include_str!("../envyard_worker/__init__.py"),
+            $(concat!("envyard_worker.", $name), include_str!(concat!("../envyard_worker/", $name, ".py"))),+]
+    };
+}
+
+/// The worker's modules, as names and texts in turn, each after those that it imports.
+pub const WORKER_MODULES: &[&str] =
+    modules!("failure", "codec", "spaces", "hosted", "making", "pickling", "inspection", "server");
+
+/// Without these, every worker would start a thread for each core.
+const THREAD_LIMITS: [&str; 5] = [
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "NUMEXPR_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+];
+
+/// How to start a worker process.
+#[derive(Clone, Debug)]
+pub struct Interpreter {
+    /// The executable.
+    pub path: PathBuf,
+    /// The worker's `sys.path`, in which `*` stands for the interpreter's own.
+    pub sys_path: Vec<String>,
+    /// Whether what envs print goes to stderr, as it must when stdout is for a program to read.
+    pub print_to_stderr: bool,
+}
+
+impl Interpreter {
+    /// An interpreter with its own `sys.path`, and then the working folder.
+    pub fn new(path: impl AsRef<Path>) -> Self {
+        Self {
+            path: path.as_ref().to_owned(),
+            sys_path: vec!["*".into(), String::new()],
+            print_to_stderr: false,
+        }
+    }
+}
+
+/// A child that leads its own process group, so that a terminal's Ctrl-C spares it and we can end what it starts.
+pub struct Process {
+    child: Child,
+    status: Option<io::Result<ExitStatus>>,
+    socket: UnixStream,
+    /// The worker has the kernel kill its group when this closes.
+    _lifeline: PipeWriter,
+    /// Bytes that have come, of which `filled` are valid.
+    inbox: Vec<u8>,
+    filled: usize,
+    /// Bytes that the socket has had no room for, of which `sent` are gone.
+    outbox: Vec<u8>,
+    sent: usize,
+}
+
+/// The other end of the socket has closed.
+pub struct Hangup;
+
+impl Process {
+    /// Starts a worker, and does not wait for it.
+    pub fn spawn(interpreter: &Interpreter, memory: &File) -> Result<Self> {
+        let (socket, theirs) = UnixStream::pair()?;
+        let (their_lifeline, lifeline) = io::pipe()?;
+        let program = [&[BOOT, &interpreter.sys_path.join("\n")], WORKER_MODULES].concat().join("\0");
+        // The working folder is left to `sys_path`, so that a user's `select.py` cannot stop the start.
+        let starter = format!(
+            "import sys; sys.path = [p for p in sys.path if p]; import socket; s = socket.socket(fileno=0); \
+             p = s.recv({}, socket.MSG_WAITALL).decode().split('\\0'); \
+             envyard = {{}}; exec(p[0], envyard); envyard['main'](s, p[1], p[2:])",
+            program.len()
+        );
+        let mut command = Command::new(&interpreter.path);
+        command.args(["-u", "-c", &starter]);
+        command.stdin(OwnedFd::from(theirs)).process_group(0);
+        if THREAD_LIMITS.iter().all(|name| std::env::var_os(name).is_none()) {
+            command.envs(THREAD_LIMITS.map(|name| (name, "1")));
+        }
+        if interpreter.print_to_stderr {
+            command.stdout(io::stderr());
+        }
+        let child = command
+            .spawn()
+            .map_err(|cause| error!(System, "cannot start {}: {cause}", interpreter.path.display()))?;
+        drop(command);
+        let (inbox, outbox) = (vec![0; 1 << 12], program.into_bytes());
+        let mut process =
+            Self { child, status: None, socket, _lifeline: lifeline, inbox, filled: 0, outbox, sent: 0 };
+        // A program that is no Python may be gone already, and then the first wait says so.
+        let _ = process.greet([memory.as_fd(), their_lifeline.as_fd()]);
+        process.socket.set_nonblocking(true)?;
+        Ok(process)
+    }
+
+    fn greet(&mut self, descriptors: [BorrowedFd; 2]) -> io::Result<()> {
+        self.socket.write_all(&std::mem::take(&mut self.outbox))?;
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
+        let mut control = SendAncillaryBuffer::new(&mut space);
+        control.push(SendAncillaryMessage::ScmRights(&descriptors));
+        sendmsg(&self.socket, &[IoSlice::new(b"!")], &mut control, SendFlags::empty())?;
+        Ok(())
+    }
+
+    /// Sends a message, or as much as there is room for. [`Process::receive`] sends the rest.
+    pub fn send(&mut self, message: &[u8]) {
+        self.outbox.extend((message.len() as u64).to_ne_bytes());
+        self.outbox.extend(message);
+        self.flush();
+    }
+
+    fn flush(&mut self) {
+        while self.is_sending() {
+            match self.socket.write(&self.outbox[self.sent..]) {
+                Ok(count) => self.sent += count,
+                Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {
+                    return;
+                }
+                // The worker is gone, which reading will show.
+                Err(_) => break,
+            }
+        }
+        self.outbox.clear();
+        self.sent = 0;
+    }
+
+    /// Whether part of a message is still to be sent.
+    pub fn is_sending(&self) -> bool {
+        self.sent < self.outbox.len()
+    }
+
+    /// Moves the next message into `message` if all of it has come. Never waits.
+    pub fn receive(&mut self, message: &mut Vec<u8>) -> Result<bool, Hangup> {
+        self.flush();
+        loop {
+            let length =
+                self.inbox[..self.filled].first_chunk().map(|&bytes| u64::from_ne_bytes(bytes) as usize);
+            if let Some(end) = length.map(|length| length.saturating_add(8)).filter(|&end| end <= self.filled)
+            {
+                self.inbox[8..end].clone_into(message);
+                self.inbox.copy_within(end..self.filled, 0);
+                self.filled -= end;
+                return Ok(true);
+            }
+            if self.filled == self.inbox.len() {
+                self.inbox.resize(2 * self.filled, 0);
+            }
+            match self.socket.read(&mut self.inbox[self.filled..]) {
+                Ok(count @ 1..) => self.filled += count,
+                Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {
+                    return Ok(false);
+                }
+                _ => return Err(Hangup),
+            }
+        }
+    }
+
+    /// Tells the worker that no more requests will come.
+    pub fn hang_up(&mut self) {
+        let _ = self.socket.shutdown(Shutdown::Write);
+    }
+
+    /// Stands for the socket in [`wait_readable`].
+    pub fn token(&self) -> usize {
+        self.socket.as_raw_fd() as usize
+    }
+
+    /// Whether the worker has ended. It is not reaped, so its group's id cannot pass to a stranger.
+    pub fn has_ended(&self) -> bool {
+        let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        self.status.is_some()
+            || !matches!(waitid(WaitId::Pid(Pid::from_child(&self.child)), options), Ok(None))
+    }
+
+    /// Ends the worker and all that it started, and says how it ended.
+    pub fn end(&mut self) -> String {
+        let status = self.status.get_or_insert_with(|| {
+            let _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
+            // In case the env has moved the worker to another group.
+            let _ = self.child.kill();
+            self.child.wait()
+        });
+        match status {
+            Ok(status) if status.signal().is_some() => {
+                format!("was killed by {}", status.to_string().replace(':', ""))
+            }
+            Ok(status) => format!("exited with code {}", status.code().unwrap_or_default()),
+            Err(_) => "ended".into(),
+        }
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.end();
+    }
+}
+
+/// Waits until one of these workers' sockets can be read. Returns false after `limit`, or on a signal.
+pub fn wait_readable(tokens: &[usize], limit: Duration) -> bool {
+    let watch = |&token: &usize| {
+        // SAFETY: a token is the socket of a process that the caller holds. `poll` only looks at it.
+        PollFd::from_borrowed_fd(unsafe { BorrowedFd::borrow_raw(token as i32) }, PollFlags::IN)
+    };
+    let mut watched: Vec<_> = tokens.iter().map(watch).collect();
+    poll(&mut watched, Timespec::try_from(limit).ok().as_ref()).is_ok_and(|ready| ready > 0)
+}

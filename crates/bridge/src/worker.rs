@@ -1,0 +1,170 @@
+//! One worker's envs as a [`Sim`]. `server.py` is the other end.
+//!
+//! A message is its length and then its bytes. A request is `C` and a tuple of a method, an env and
+//! arguments, which `V` and a value answer; or `A` and each env's command, perhaps followed by seeds,
+//! options and actions of no fixed size. That is answered for each env that moves: `r`, or `s` with the
+//! reward and two flags; the info; the leaves of no fixed size. `E` and an error end any answer.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use envyard_core::snapshot::{Reader, Writer};
+use envyard_core::{Access, Command, Orders, Outcome, Remote, Result, RowsMut, Sim, Spec, Transition, Value};
+
+use crate::channel::{Channel, read_error};
+use crate::codec::{encode, garbled};
+use crate::launch::{Launch, spec_of};
+
+/// The envs of one worker.
+pub struct Worker {
+    launch: Arc<Launch>,
+    channel: Channel,
+    envs: Range<usize>,
+    spec: Spec,
+    request: Vec<u8>,
+    /// Whether `start` has sent the orders of the coming `advance`.
+    started: bool,
+}
+
+impl Worker {
+    /// Shares the columns with a worker that has built its envs.
+    pub fn attach(launch: Arc<Launch>, mut channel: Channel, envs: Range<usize>, spec: Spec) -> Result<Self> {
+        let places = channel.memory()?.lay_out(&spec, envs.len())?;
+        channel.call("attach", 0, places)?;
+        Ok(Self { launch, channel, envs, spec, request: Vec::new(), started: false })
+    }
+
+    /// Starts a worker in the place of one that is lost.
+    pub fn start_anew(launch: Arc<Launch>, envs: Range<usize>, spec: Spec) -> Result<Self> {
+        let mut channel = launch.open(&envs)?;
+        spec.expect_same(&spec_of(&launch.report(&mut channel)?)?)?;
+        Self::attach(launch, channel, envs, spec)
+    }
+
+    /// The indices of its envs in the pool.
+    pub fn envs(&self) -> Range<usize> {
+        self.envs.clone()
+    }
+}
+
+impl Sim for Worker {
+    fn spec(&self) -> &Spec {
+        &self.spec
+    }
+
+    fn num_envs(&self) -> usize {
+        self.envs.len()
+    }
+
+    fn start(&mut self, orders: &Orders) -> Result<()> {
+        self.request.clear();
+        self.request.push(b'A');
+        self.request.extend(orders.commands.iter().map(|&command| command as u8));
+        let mut sent = Vec::new();
+        if orders.commands.contains(&Command::Step) {
+            let mut shared = self.channel.memory()?.actions();
+            for (index, leaf) in self.spec.action.leaves().iter().enumerate() {
+                match leaf.dtype {
+                    Some(_) => shared.bytes_mut(index).copy_from_slice(orders.actions.bytes(index)),
+                    None => sent.push(Value::List(orders.actions.values(index).to_vec())),
+                }
+            }
+        }
+        if !sent.is_empty() || orders.commands.contains(&Command::Reset) {
+            let envs = || 0..self.envs.len();
+            let seeds = envs().map(|env| orders.seed(env).map(|seed| Value::Bytes(seed.to_le_bytes())));
+            let options = envs().map(|env| orders.options(env).cloned());
+            let extras =
+                vec![seeds.collect::<Vec<_>>().into(), options.collect::<Vec<_>>().into(), sent.into()];
+            encode(&Value::Tuple(extras), &mut self.request);
+        }
+        self.channel.send(&self.request)?;
+        self.started = true;
+        Ok(())
+    }
+
+    fn remote(&mut self) -> Option<&mut dyn Remote> {
+        self.channel.is_remote().then_some(&mut self.channel)
+    }
+
+    fn advance(&mut self, orders: &Orders, outcome: &mut Outcome) -> Result<()> {
+        if !self.started {
+            self.start(orders)?;
+        }
+        self.started = false;
+        let (mut reply, memory) = self.channel.reply()?;
+        let mut observations = memory.observations();
+        for env in (0..self.envs.len()).filter(|&env| orders.commands[env] != Command::Hold) {
+            match reply.byte()? {
+                b'r' => {}
+                b's' => {
+                    let (reward, [terminated, truncated]) =
+                        (f64::from_ne_bytes(reply.array()?), reply.array()?);
+                    outcome.record(
+                        env,
+                        Transition { reward, terminated: terminated != 0, truncated: truncated != 0 },
+                    )?;
+                }
+                b'E' => return Err(read_error(&mut reply)?),
+                _ => return Err(garbled()),
+            }
+            reply.info(&mut outcome.infos, env)?;
+            for leaf in 0..self.spec.observation.leaves().len() {
+                if let Some(value) = observations.values_mut(leaf).get_mut(env) {
+                    *value = reply.value()?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn observe(&mut self, which: Option<&[bool]>, out: &mut RowsMut) -> Result<()> {
+        out.copy_from(self.channel.memory()?.observations().view(), which);
+        Ok(())
+    }
+
+    fn render(&mut self, env: usize) -> Result<Value> {
+        self.channel.call("render", env, [])
+    }
+
+    fn attribute(&mut self, env: usize, name: &str, access: Access) -> Result<Value> {
+        match access {
+            Access::Get => self.channel.call("get", env, [name.into()]),
+            Access::Set(value) => self.channel.call("set", env, [name.into(), value.clone()]),
+            Access::Call(args, kwargs) => {
+                self.channel.call("call", env, [name.into(), args.to_vec().into(), kwargs.clone().into()])
+            }
+        }
+    }
+
+    fn save(&mut self, env: usize, state: &mut Writer) -> Result<()> {
+        state.put(&self.channel.call("save", env, [])?)?;
+        state.put(&self.channel.memory()?.observations().view().value(&self.spec.observation, env))
+    }
+
+    fn load(&mut self, env: usize, state: &mut Reader) -> Result<()> {
+        let (pickle, observation): (Value, Value) = (state.take()?, state.take()?);
+        self.channel.call("load", env, [pickle])?;
+        self.channel.memory()?.observations().set(&self.spec.observation, env, &observation)
+    }
+
+    fn repair(&mut self, failed: Option<usize>) -> Result<Range<usize>> {
+        self.started = false;
+        if !self.channel.settle()? {
+            self.channel.abandon();
+            *self = Self::start_anew(self.launch.clone(), self.envs(), self.spec.clone())?;
+            return Ok(0..self.envs.len());
+        }
+        let Some(env) = failed else { return Ok(0..0) };
+        self.channel.call("rebuild", env, []).map_err(|error| error.during("its constructor"))?;
+        Ok(env..env + 1)
+    }
+
+    fn start_closing(&mut self) {
+        self.channel.start_closing();
+    }
+
+    fn close(&mut self) -> Result<()> {
+        self.channel.close()
+    }
+}
