@@ -1,0 +1,47 @@
+//! `envyard bench`.
+
+use std::time::Instant;
+
+use envyard::{Generator, Result, bail};
+
+use crate::Maker;
+use crate::arguments::BenchArguments;
+
+/// Actions for about this many env-steps are prepared: too many for the branch predictor to learn.
+const PREPARED: usize = 1 << 16;
+
+/// Times `step_into`, and returns what to print.
+pub fn bench(arguments: &BenchArguments, maker: &Maker) -> Result<String> {
+    if !(arguments.seconds > 0.0 && arguments.seconds.is_finite()) {
+        bail!(InvalidArgument, "--seconds must be a positive number");
+    }
+    let mut envs = maker.make(&arguments.env.config()?, &arguments.env)?;
+    let (num_envs, mut rng) = (envs.num_envs(), Generator::new(0));
+    let actions = (0..(PREPARED / num_envs).clamp(16, 1024))
+        .map(|_| envs.sample_actions(&mut rng))
+        .collect::<Result<Vec<_>>>()?;
+    let (mut step, mut prepared) = (envs.reset(0)?, actions.iter().cycle());
+    let mut time = |limit: f64| -> Result<(usize, f64)> {
+        let (started, mut calls) = (Instant::now(), 0);
+        while calls == 0 || started.elapsed().as_secs_f64() < limit {
+            // The clock is read ever more seldom, since it costs a part of a small step.
+            for actions in prepared.by_ref().take(1 + calls / 32) {
+                envs.step_into(actions, &mut step)?;
+                calls += 1;
+            }
+        }
+        Ok((calls * num_envs, started.elapsed().as_secs_f64()))
+    };
+    time(arguments.seconds / 10.0)?;
+    let (steps, seconds) = time(arguments.seconds)?;
+    let (id, backend, rate) = (&arguments.env.id, envs.backend(), steps as f64 / seconds);
+    envs.close()?;
+    let json = serde_json::json!({
+        "env": id, "backend": backend, "envs": num_envs, "steps": steps, "seconds": seconds, "steps_per_second": rate,
+    });
+    Ok(if arguments.env.json {
+        json.to_string()
+    } else {
+        format!("{id}, {backend}, {num_envs} envs: {rate:.0} steps/s")
+    })
+}

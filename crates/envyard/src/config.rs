@@ -1,0 +1,189 @@
+//! The options of `make` and `make_vec`.
+
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use envyard_core::{Autoreset, Dict, Error, Result, Value, bail};
+use envyard_pool::VecEnv;
+use serde::{Deserialize, Serialize};
+
+use crate::{Embedding, Registry, Report, SingleEnv, natural};
+
+/// What runs the envs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Backend {
+    /// Native where that equals the reference for these arguments, else Python.
+    #[default]
+    Auto,
+    /// Rust, or an error.
+    Native,
+    /// The reference itself, in workers.
+    Python,
+}
+
+impl FromStr for Backend {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        Ok(match name {
+            "auto" => Self::Auto,
+            "native" => Self::Native,
+            "python" => Self::Python,
+            _ => bail!(InvalidArgument, "backend must be auto, native or python, not {name:?}"),
+        })
+    }
+}
+
+/// An env and how to run it.
+///
+/// ```
+/// # fn main() -> envyard::Result<()> {
+/// let envs = envyard::Config::new("Pendulum-v1").num_envs(16).set("g", 9.81).max_episode_steps(100).make_vec()?;
+/// assert_eq!(envs.backend(), "native");
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Config {
+    /// The reference's id, such as `CartPole-v1` or `module:MyEnv-v0`.
+    pub env: String,
+    /// The number of envs.
+    pub num_envs: usize,
+    /// What runs them.
+    pub backend: Backend,
+    /// Threads or processes; by default, the usable cores.
+    pub workers: Option<usize>,
+    /// The interpreter for workers, or its venv. See [`find_interpreter`](crate::find_interpreter).
+    pub python: Option<PathBuf>,
+    /// What happens when an episode ends.
+    pub autoreset_mode: Autoreset,
+    /// A time limit in place of the id's own; -1 for none.
+    pub max_episode_steps: Option<i64>,
+    /// What `render` gives.
+    pub render_mode: Option<String>,
+    /// Seconds that one call may take.
+    pub timeout: Option<f64>,
+    /// How many times a failed env is rebuilt.
+    pub restarts: u32,
+    /// Whether to add `info["episode"]`.
+    pub episode_statistics: bool,
+    /// The constructor's arguments, under the reference's names.
+    #[serde(with = "natural::dict")]
+    pub env_kwargs: Dict,
+    /// Further arguments for each env: one dict per env, or none.
+    #[serde(with = "natural::dicts")]
+    pub each_env_kwargs: Vec<Dict>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self::new("")
+    }
+}
+
+macro_rules! setters {
+    ($($name:ident: $type:ty => $value:expr;)+) => {$(
+        #[doc = concat!("Sets [`", stringify!($name), "`](Self#structfield.", stringify!($name), ").")]
+        pub fn $name(self, $name: $type) -> Self {
+            Self { $name: $value, ..self }
+        }
+    )+};
+}
+
+impl Config {
+    /// One env of this id, with the default options.
+    pub fn new(env: impl Into<String>) -> Self {
+        Self {
+            env: env.into(),
+            num_envs: 1,
+            backend: Backend::Auto,
+            workers: None,
+            python: None,
+            autoreset_mode: Autoreset::NextStep,
+            max_episode_steps: None,
+            render_mode: None,
+            timeout: None,
+            restarts: 0,
+            episode_statistics: false,
+            env_kwargs: Dict::new(),
+            each_env_kwargs: Vec::new(),
+        }
+    }
+
+    setters! {
+        num_envs: usize => num_envs;
+        backend: Backend => backend;
+        workers: usize => Some(workers);
+        python: impl Into<PathBuf> => Some(python.into());
+        autoreset_mode: Autoreset => autoreset_mode;
+        max_episode_steps: i64 => Some(max_episode_steps);
+        render_mode: impl Into<String> => Some(render_mode.into());
+        timeout: f64 => Some(timeout);
+        restarts: u32 => restarts;
+        episode_statistics: bool => episode_statistics;
+        each_env_kwargs: Vec<Dict> => each_env_kwargs;
+    }
+
+    /// Gives every env a constructor argument.
+    pub fn set(mut self, name: &str, value: impl Into<Value>) -> Self {
+        self.env_kwargs.insert(name, value);
+        self
+    }
+
+    /// Sets the option of this name or, if there is none, the constructor argument.
+    pub fn set_by_name(&mut self, name: &str, value: Value) -> Result<()> {
+        fn count<T: TryFrom<i64>>(value: &Value) -> Result<T> {
+            value.as_int()?.try_into().or_else(|_| bail!(InvalidArgument, "{value} is out of range"))
+        }
+        let given = Some(&value).filter(|value| **value != Value::None);
+        let mut set = || {
+            match name {
+                "num_envs" => self.num_envs = count(&value)?,
+                "backend" => self.backend = value.as_str()?.parse()?,
+                "workers" => self.workers = given.map(count).transpose()?,
+                "python" => self.python = given.map(Value::as_str).transpose()?.map(PathBuf::from),
+                "autoreset_mode" => self.autoreset_mode = value.as_str()?.parse()?,
+                "max_episode_steps" => self.max_episode_steps = given.map(Value::as_int).transpose()?,
+                "render_mode" => self.render_mode = given.map(Value::as_str).transpose()?.map(str::to_owned),
+                "timeout" => self.timeout = given.map(Value::as_float).transpose()?,
+                "restarts" => self.restarts = count(&value)?,
+                "episode_statistics" => self.episode_statistics = value.as_bool()?,
+                "env_kwargs" => match &value {
+                    Value::None => {}
+                    Value::Dict(shared) => {
+                        shared.iter().for_each(|(k, v)| self.env_kwargs.insert(k.clone(), v.clone()))
+                    }
+                    each => {
+                        self.each_env_kwargs = each
+                            .as_items()?
+                            .iter()
+                            .map(|own| own.as_dict().cloned())
+                            .collect::<Result<_>>()?;
+                    }
+                },
+                // Gymnasium's `make` takes this. We check results ourselves, always.
+                "disable_env_checker" => {}
+                _ => self.env_kwargs.insert(name, value.clone()),
+            }
+            Ok(())
+        };
+        set().map_err(|error: Error| error.context(format_args!("option `{name}`")))
+    }
+
+    /// Builds the envs.
+    pub fn make_vec(&self) -> Result<VecEnv> {
+        Registry::standard().make_vec(self)
+    }
+
+    /// Builds one env, which the caller resets when it ends.
+    pub fn make(&self) -> Result<SingleEnv> {
+        Registry::standard().make(self)
+    }
+
+    /// Tries the env for the faults that spoil training.
+    pub fn check(&self) -> Result<Report> {
+        Registry::standard().check(self, &Embedding::default())
+    }
+}

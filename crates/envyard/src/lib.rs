@@ -1,0 +1,48 @@
+//! Runs reinforcement-learning environments, many at a time: native ones, and any written in Python.
+//!
+//! ```
+//! # fn main() -> envyard::Result<()> {
+//! let mut envs = envyard::make_vec("CartPole-v1", 4)?;
+//! envs.reset(42)?;
+//! let step = envs.step(&[0, 1, 1, 0])?;
+//! assert_eq!(step.observations.as_slice::<f32>()?.len(), 4 * 4);
+//! assert_eq!(step.rewards, [1.0; 4]);
+//! # Ok(()) }
+//! ```
+//!
+//! [`Config`] has the options. To write an env, implement [`Env`] and add it to a [`Registry`].
+
+mod check;
+mod config;
+mod evaluate;
+mod making;
+pub mod mock;
+mod natural;
+mod registry;
+mod single;
+
+pub use check::{Finding, Report, Verdict};
+pub use config::{Backend, Config};
+pub use envyard_bridge::{BOOT, Handler, Host, Interpreter, Source, WORKER_MODULES, find_interpreter};
+pub use envyard_core::*;
+pub use envyard_pool::{Finals, PoolOptions, Reset, Staged, Step, VecEnv, usable_cores};
+pub use evaluate::{Budget, Episode, Evaluation, Policy, RandomPolicy, evaluate};
+pub use making::Embedding;
+pub use natural::Natural;
+pub use registry::{Registry, Request};
+pub use single::{SingleEnv, SingleStep};
+
+/// `num_envs` envs of an id, with the default options.
+pub fn make_vec(env: &str, num_envs: usize) -> Result<VecEnv> {
+    Config::new(env).num_envs(num_envs).make_vec()
+}
+
+/// One env of an id, with the default options.
+pub fn make(env: &str) -> Result<SingleEnv> {
+    Config::new(env).make()
+}
+
+/// Tries an env for the faults that spoil training, and says how to mend them.
+pub fn check(env: &str) -> Result<Report> {
+    Config::new(env).check()
+}

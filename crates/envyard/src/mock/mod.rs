@@ -1,0 +1,153 @@
+//! Envs with known answers, for tests. Each takes `episode_length` (default 10), and ends there.
+//!
+//! | Id | Observes | Rewards | Also |
+//! |---|---|---|---|
+//! | `mock/Constant-v0` | 0 | 1 | |
+//! | `mock/StepCount-v0` | its step count | 100 | reports `seed`, renders a 300x400 image |
+//! | `mock/Timestep-v0` | its step count | its step count | reports it as `info["timestep"]` |
+//! | `mock/SharedCartPole-v0` | one CartPole, as every env | the CartPole's | a whole batch written by hand |
+
+use std::time::Duration;
+
+use envyard_core::{
+    Access, Action, Args, Array, Blueprint, Context, Dict, Env, Observation, Result, Seed, Space, Transition,
+    Value, bail,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::Registry;
+
+#[cfg(feature = "classic")]
+mod shared_cart_pole;
+#[cfg(feature = "classic")]
+pub use shared_cart_pole::SharedCartPole;
+
+/// Which of the mock envs a [`Mock`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Kind {
+    /// Observes 0 and rewards 1.
+    Constant,
+    /// Observes its step count, rewards 100, reports its seed and renders.
+    StepCount,
+    /// Rewards its step count, and reports it.
+    Timestep,
+}
+
+/// An env that only counts its steps. Its two actions do the same.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Mock {
+    kind: Kind,
+    episode_length: i64,
+    steps: i64,
+    seed: Option<Seed>,
+    #[serde(skip)]
+    renders: bool,
+}
+
+const DEFAULT_LENGTH: i64 = 10;
+
+fn episode_length(args: &mut Args) -> Result<i64> {
+    match args.int("episode_length", DEFAULT_LENGTH)? {
+        length @ 1..=0xffff_ffff => Ok(length),
+        length => bail!(InvalidArgument, "episode_length must be between 1 and 2^32, not {length}"),
+    }
+}
+
+impl Mock {
+    /// Builds one from its arguments.
+    pub fn new(kind: Kind, args: &mut Args) -> Result<Self> {
+        let renders = args
+            .render_mode(Self::render_modes(kind))
+            .map_err(|e| e.with_kind(crate::ErrorKind::InvalidArgument))?
+            .is_some();
+        Ok(Self { kind, episode_length: episode_length(args)?, steps: 0, seed: None, renders })
+    }
+
+    fn render_modes(kind: Kind) -> &'static [&'static str] {
+        if kind == Kind::StepCount { &["rgb_array"] } else { &[] }
+    }
+
+    /// The last seed: an integer, its digits if it is too large for one, or none.
+    fn seed(&self) -> Value {
+        let small = |seed: &Seed| seed.to_u64().and_then(|seed| i64::try_from(seed).ok());
+        self.seed.as_ref().map(|seed| small(seed).map_or_else(|| seed.to_string().into(), Value::Int)).into()
+    }
+
+    fn report(&self, context: &mut Context) {
+        match self.kind {
+            Kind::StepCount if self.steps == 0 => context.info_value("seed", self.seed()),
+            Kind::Timestep => context.info("timestep", self.steps),
+            _ => {}
+        }
+    }
+}
+
+impl Env for Mock {
+    fn spaces(&self) -> (Space, Space) {
+        let observations = if self.kind == Kind::Constant { 1 } else { self.episode_length.max(1000) + 1 };
+        (Space::discrete(observations), Space::discrete(2))
+    }
+
+    fn reset(&mut self, context: &mut Context) -> Result<()> {
+        (self.steps, self.seed) = (0, context.seed.cloned().or(self.seed.take()));
+        self.report(context);
+        Ok(())
+    }
+
+    fn step(&mut self, _: Action, context: &mut Context) -> Result<Transition> {
+        self.steps += 1;
+        self.report(context);
+        let reward = match self.kind {
+            Kind::Constant => 1.0,
+            Kind::StepCount => 100.0,
+            Kind::Timestep => self.steps as f64,
+        };
+        Ok(Transition::new(reward, self.steps >= self.episode_length))
+    }
+
+    fn observe(&self, out: &mut Observation) -> Result<()> {
+        out.write_discrete(if self.kind == Kind::Constant { 0 } else { self.steps })
+    }
+
+    fn metadata(&self) -> Dict {
+        Dict::new().with("render_modes", Self::render_modes(self.kind).to_vec()).with("render_fps", 30)
+    }
+
+    /// A gray picture that brightens with every step.
+    fn render(&self) -> Result<Value> {
+        Ok(self.renders.then(|| Array::full(&[300, 400, 3], self.steps as u8)).into())
+    }
+
+    fn attribute(&mut self, name: &str, access: Access) -> Result<Value> {
+        match (name, access) {
+            ("seed", Access::Get | Access::Call(..)) => Ok(self.seed()),
+            ("episode_length", Access::Get | Access::Call(..)) => Ok(self.episode_length.into()),
+            _ => bail!(
+                MissingAttribute,
+                "a mock env has only `seed` and `episode_length`, to read, and no `{name}`"
+            ),
+        }
+    }
+
+    fn restore(&mut self, saved: Self) -> Result<()> {
+        *self = Self { renders: self.renders, ..saved };
+        Ok(())
+    }
+}
+
+pub(crate) fn register(registry: &mut Registry) {
+    for kind in [Kind::Constant, Kind::StepCount, Kind::Timestep] {
+        registry.register_blueprint(&format!("mock/{kind:?}-v0"), move |request| {
+            let blueprint = Blueprint::from_arguments(request.arguments, move |args| Mock::new(kind, args));
+            Ok(blueprint.step_cost(Duration::from_nanos(10)))
+        });
+    }
+    #[cfg(feature = "classic")]
+    registry.register_blueprint("mock/SharedCartPole-v0", |request| {
+        let mut args = Args::new(&request.arguments.shared);
+        let length = episode_length(&mut args)?;
+        args.finish()?;
+        let blueprint = Blueprint::of_batches(|envs| SharedCartPole::new(envs.len()));
+        Ok(blueprint.max_episode_steps(length as u64).in_one_piece())
+    });
+}

@@ -1,0 +1,109 @@
+//! Arguments as people write them in JSON or TOML: `g = 9.8`, with no tags.
+
+use std::fmt;
+
+use envyard_core::{Dict, Value};
+use serde::de::{MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
+
+/// A value in its plain written form. Tuples and arrays are written as lists.
+pub struct Natural(pub Value);
+
+impl Serialize for Natural {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let plain = |value: &Value| Natural(value.clone());
+        match &self.0 {
+            Value::None => serializer.serialize_none(),
+            Value::Bool(value) => value.serialize(serializer),
+            Value::Int(value) => value.serialize(serializer),
+            Value::Float(value) if value.is_finite() => value.serialize(serializer),
+            Value::Text(text) => text.serialize(serializer),
+            Value::List(items) | Value::Tuple(items) => serializer.collect_seq(items.iter().map(plain)),
+            Value::Dict(dict) => {
+                serializer.collect_map(dict.iter().map(|(key, value)| (plain(key), plain(value))))
+            }
+            other => Err(ser::Error::custom(format!("the argument {other} has no written form"))),
+        }
+    }
+}
+
+struct AnyValue;
+
+impl<'de> Visitor<'de> for AnyValue {
+    type Value = Value;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a number, text, list or table")
+    }
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::None)
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_u64<E: de::Error>(self, value: u64) -> Result<Value, E> {
+        i64::try_from(value).map(Value::Int).map_err(E::custom)
+    }
+
+    fn visit_f64<E>(self, value: f64) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Value, E> {
+        Ok(text.into())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
+        let items = std::iter::from_fn(|| items.next_element::<Natural>().transpose());
+        items.map(|item| Ok(item?.0)).collect::<Result<_, _>>().map(Value::List)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
+        let mut dict = Dict::new();
+        while let Some((Natural(key), Natural(value))) = entries.next_entry()? {
+            dict.insert(key, value);
+        }
+        Ok(dict.into())
+    }
+}
+
+impl<'de> Deserialize<'de> for Natural {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(AnyValue).map(Self)
+    }
+}
+
+fn into_dict<E: de::Error>(Natural(value): Natural) -> Result<Dict, E> {
+    value.as_dict().cloned().map_err(E::custom)
+}
+
+pub mod dict {
+    use super::*;
+
+    pub fn serialize<S: Serializer>(dict: &Dict, serializer: S) -> Result<S::Ok, S::Error> {
+        Natural(dict.clone().into()).serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Dict, D::Error> {
+        into_dict(Natural::deserialize(deserializer)?)
+    }
+}
+
+pub mod dicts {
+    use super::*;
+
+    pub fn serialize<S: Serializer>(dicts: &[Dict], serializer: S) -> Result<S::Ok, S::Error> {
+        Natural(dicts.to_vec().into()).serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Dict>, D::Error> {
+        Vec::<Natural>::deserialize(deserializer)?.into_iter().map(into_dict).collect()
+    }
+}

@@ -1,0 +1,64 @@
+//! The native envs, by id.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, LazyLock};
+
+use envyard_core::{Args, Arguments, Blueprint, Env, Result};
+
+use crate::{Config, Embedding};
+
+/// What a user asks of a registered id.
+pub struct Request<'a> {
+    /// The options.
+    pub config: &'a Config,
+    /// The constructors' arguments, `render_mode` among them.
+    pub arguments: &'a Arguments,
+    pub(crate) embedding: &'a Embedding,
+}
+
+pub(crate) type Plan = Arc<dyn Fn(&Request) -> Result<Blueprint> + Send + Sync>;
+
+/// Ids and how to build each. An id that is not here goes to Python.
+#[derive(Clone, Default)]
+pub struct Registry {
+    pub(crate) plans: BTreeMap<String, Plan>,
+}
+
+impl Registry {
+    /// The envs that come with envyard. Clone it to add your own.
+    pub fn standard() -> &'static Self {
+        static STANDARD: LazyLock<Registry> = LazyLock::new(|| {
+            let mut registry = Registry::default();
+            #[cfg(feature = "classic")]
+            for (id, plan) in envyard_classic::ENVS {
+                registry.register_blueprint(id, move |request| Ok(plan(request.arguments)));
+            }
+            crate::mock::register(&mut registry);
+            registry
+        });
+        &STANDARD
+    }
+
+    /// Registers an env by its constructor.
+    pub fn register<E: Env>(&mut self, id: &str, new: fn(&mut Args) -> Result<E>) -> &mut Self {
+        self.register_blueprint(id, move |request| Ok(Blueprint::from_arguments(request.arguments, new)))
+    }
+
+    /// Registers an id with a time limit, with wrappers, or as a whole batch.
+    ///
+    /// An [`Unsupported`](crate::ErrorKind::Unsupported) error, here or when the envs are built,
+    /// sends `backend="auto"` to Python.
+    pub fn register_blueprint(
+        &mut self,
+        id: &str,
+        plan: impl Fn(&Request) -> Result<Blueprint> + Send + Sync + 'static,
+    ) -> &mut Self {
+        self.plans.insert(id.to_owned(), Arc::new(plan));
+        self
+    }
+
+    /// Every id, in order.
+    pub fn ids(&self) -> impl Iterator<Item = &str> {
+        self.plans.keys().map(String::as_str)
+    }
+}

@@ -1,0 +1,138 @@
+//! What Rust needs from the Python process around it: options, signals, logging, forks, and `workers=0`.
+#![allow(unsafe_code)]
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use envyard::{BOOT, Config, Embedding, Error, ErrorKind, Handler, Host, WORKER_MODULES};
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyDict};
+
+use crate::errors::{OrRaise, exception};
+use crate::values::{dict_from_python, from_python};
+
+static FORKS: AtomicU64 = AtomicU64::new(0);
+
+/// Changes in a forked child. Reading it costs far less than asking for the process id on every step.
+#[inline]
+pub fn fork_generation() -> u64 {
+    FORKS.load(Ordering::Relaxed)
+}
+
+#[pyfunction]
+fn note_fork() {
+    FORKS.fetch_add(1, Ordering::Relaxed);
+}
+
+/// Whether Python knows this thread. Ours must not wait for the GIL, which their caller may hold.
+fn on_python_thread() -> bool {
+    // SAFETY: this only reads a thread-local, and needs no GIL.
+    !unsafe { pyo3::ffi::PyGILState_GetThisThreadState() }.is_null()
+}
+
+struct Logger;
+
+impl log::Log for Logger {
+    fn enabled(&self, _: &log::Metadata) -> bool {
+        true
+    }
+
+    fn log(&self, record: &log::Record) {
+        let message = record.args().to_string();
+        let warn = |py: Python| {
+            py.import("logging")?
+                .call_method1("getLogger", ("envyard",))?
+                .call_method1("warning", (&message,))
+                .map(drop)
+        };
+        if !on_python_thread() || !matches!(Python::try_attach(warn), Some(Ok(()))) {
+            eprintln!("envyard: {message}");
+        }
+    }
+
+    fn flush(&self) {}
+}
+
+/// Hooks into logging and forking.
+pub fn install(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    if log::set_logger(&Logger).is_ok() {
+        log::set_max_level(log::LevelFilter::Warn);
+    }
+    let hooks = PyDict::new(module.py());
+    hooks.set_item("after_in_child", wrap_pyfunction!(note_fork, module)?)?;
+    module.py().import("os")?.call_method("register_at_fork", (), Some(&hooks)).map(drop)
+}
+
+/// The exception that cut a wait short, such as `KeyboardInterrupt`, on its way back through Rust.
+#[derive(Clone, Default)]
+pub struct Signals(Arc<Mutex<Option<PyErr>>>);
+
+impl Signals {
+    fn pending(&self) -> MutexGuard<'_, Option<PyErr>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn interrupted(&self) -> bool {
+        if on_python_thread()
+            && let Some(Err(raised)) = Python::try_attach(|py| py.check_signals())
+        {
+            *self.pending() = Some(raised);
+        }
+        self.pending().is_some()
+    }
+
+    fn keep(&self, raised: PyErr) -> Error {
+        *self.pending() = Some(raised);
+        Error::new(ErrorKind::Interrupted, "interrupted")
+    }
+
+    /// The result of a call that may have waited. A signal's exception goes first, so that none is lost.
+    pub fn or_raise<T>(&self, result: envyard::Result<T>) -> PyResult<T> {
+        let raised = self.pending().take();
+        raised.map_or_else(|| result.map_err(exception), Err)
+    }
+}
+
+/// Runs the worker's own code in this process.
+fn in_process(signals: Signals) -> Host {
+    Host::Caller(Arc::new(move |memory| {
+        let server = Python::attach(|py| {
+            let boot = PyDict::new(py);
+            py.import("builtins")?.call_method1("exec", (BOOT, &boot))?;
+            boot.as_any().get_item("install")?.call1((WORKER_MODULES,))?;
+            py.import("envyard_worker.server")?.call_method1("Server", (memory, true)).map(Bound::unbind)
+        });
+        let (server, signals) = (server.map_err(|raised| signals.keep(raised))?, signals.clone());
+        let handler: Handler = Box::new(move |request| {
+            let handle =
+                |py: Python| server.call_method1(py, "handle", (PyBytes::new(py, request),))?.extract(py);
+            Python::attach(handle).map_err(|raised| signals.keep(raised))
+        });
+        Ok(handler)
+    }))
+}
+
+/// Reads the user's options, and the `context` that `envyard._making` has gathered.
+pub fn configure(
+    env: String,
+    options: &Bound<'_, PyDict>,
+    context: &Bound<'_, PyDict>,
+) -> PyResult<(Config, Embedding, Signals)> {
+    let mut config = Config::new(env);
+    for (name, value) in options {
+        config.set_by_name(&name.extract::<String>()?, from_python(&value)?).or_raise()?;
+    }
+    let (signals, context) = (Signals::default(), context.as_any());
+    let watched = signals.clone();
+    let embedding = Embedding {
+        factories: context.get_item("factories")?.extract()?,
+        registered: dict_from_python(&context.get_item("registered")?)?,
+        python: context.get_item("python")?.extract()?,
+        sys_path: context.get_item("sys_path")?.extract()?,
+        first_env: context.get_item("first_env")?.extract()?,
+        print_to_stderr: false,
+        in_process: Some(in_process(signals.clone())),
+        interrupt: Some(Arc::new(move || watched.interrupted())),
+    };
+    Ok((config, embedding, signals))
+}

@@ -1,0 +1,216 @@
+//! NumPy arrays that envs write their results straight into.
+#![allow(unsafe_code)]
+
+use envyard::{DType, Layout, RawColumn, RowsMut, Space, Targets, Value};
+use numpy::npyffi::{_PyArray_GET_ITEM_DATA, NPY_ARRAY_CARRAY};
+use numpy::{PyUntypedArray, PyUntypedArrayMethods};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
+use smallvec::SmallVec;
+
+use crate::arrays;
+use crate::values::to_python;
+
+type Array<'py> = Bound<'py, PyUntypedArray>;
+
+enum Column<'py> {
+    Array(Array<'py>),
+    Values(Vec<Value>),
+}
+
+/// A batch of observations on its way to Python.
+pub struct Observations<'py> {
+    columns: SmallVec<[Column<'py>; 3]>,
+    raw: SmallVec<[RawColumn; 3]>,
+    len: usize,
+}
+
+fn batch_shape(len: usize, row: &[usize]) -> SmallVec<[usize; 6]> {
+    let mut shape = SmallVec::from_buf_and_len([len; 6], 1);
+    shape.extend(row.iter().copied());
+    shape
+}
+
+/// Checks that Rust may write a caller's array as it lies.
+fn writable<'py>(object: &Bound<'py, PyAny>, dtype: DType, shape: &[usize]) -> PyResult<Array<'py>> {
+    let fits = |array: &&Array| {
+        // SAFETY: the object is a live array.
+        let flags = unsafe { (*_PyArray_GET_ITEM_DATA(array.as_array_ptr())).flags };
+        let wanted = NPY_ARRAY_CARRAY;
+        flags & wanted == wanted && array.shape() == shape && arrays::dtype_of(array) == Some(dtype)
+    };
+    let unfit = || {
+        PyValueError::new_err(format!(
+            "expected a writable, contiguous {dtype} array of shape {shape:?} to write to"
+        ))
+    };
+    object.cast::<PyUntypedArray>().ok().filter(fits).cloned().ok_or_else(unfit)
+}
+
+impl<'py> Observations<'py> {
+    #[inline]
+    fn with(
+        layout: &Layout,
+        len: usize,
+        mut array: impl FnMut(DType, &[usize]) -> PyResult<Array<'py>>,
+    ) -> PyResult<Self> {
+        let mut made = Self { columns: SmallVec::new(), raw: SmallVec::new(), len };
+        for leaf in layout.leaves() {
+            let mut column = match leaf.dtype {
+                Some(dtype) => Column::Array(array(dtype, &batch_shape(len, &leaf.shape))?),
+                None => Column::Values(vec![Value::None; len]),
+            };
+            let start = match &mut column {
+                Column::Array(array) => arrays::start(array),
+                Column::Values(values) => values.as_mut_ptr().cast(),
+            };
+            made.raw.push(RawColumn::new(leaf, start));
+            made.columns.push(column);
+        }
+        Ok(made)
+    }
+
+    /// New arrays for `len` envs.
+    #[inline]
+    pub fn fresh(py: Python<'py>, layout: &Layout, len: usize) -> PyResult<Self> {
+        Self::with(layout, len, |dtype, shape| arrays::empty(py, dtype, shape))
+    }
+
+    /// The caller's own arrays, nested as the space is.
+    pub fn lent(given: &Bound<'py, PyAny>, layout: &Layout, len: usize) -> PyResult<Self> {
+        fn leaves<'py>(
+            space: &Space,
+            given: Bound<'py, PyAny>,
+            found: &mut Vec<Bound<'py, PyAny>>,
+        ) -> PyResult<()> {
+            match space {
+                Space::Tuple(parts) => parts
+                    .iter()
+                    .enumerate()
+                    .try_for_each(|(at, part)| leaves(part, given.get_item(at)?, found)),
+                Space::Dict(entries) => entries.iter().try_for_each(|(key, part)| {
+                    leaves(part, given.get_item(to_python(given.py(), key)?)?, found)
+                }),
+                _ if space.array_type().is_none() => {
+                    Err(PyValueError::new_err(format!("values of {space} fit in no array")))
+                }
+                _ => {
+                    found.push(given);
+                    Ok(())
+                }
+            }
+        }
+        let mut found = Vec::new();
+        leaves(layout.space(), given.clone(), &mut found)?;
+        let mut found = found.iter();
+        Self::with(layout, len, |dtype, shape| writable(found.next().unwrap_or(given), dtype, shape))
+    }
+
+    /// Where to write them.
+    #[inline]
+    pub fn rows(&mut self) -> RowsMut<'_> {
+        // SAFETY: `raw` points to the `len` rows of each column, which are aligned and which `self` keeps
+        // alive. New arrays are known to nobody else, and lent ones have passed `Results::expect_apart`.
+        unsafe { RowsMut::from_raw(&self.raw, self.len) }
+    }
+
+    /// The arrays, nested as the space is.
+    #[inline]
+    pub fn into_python(self, py: Python<'py>, space: &Space) -> PyResult<Bound<'py, PyAny>> {
+        fn nest<'py>(
+            py: Python<'py>,
+            space: &Space,
+            columns: &mut std::slice::Iter<Column<'py>>,
+        ) -> PyResult<Bound<'py, PyAny>> {
+            let tuple = |items: PyResult<SmallVec<[_; 4]>>| Ok(PyTuple::new(py, items?)?.into_any());
+            match space {
+                Space::Tuple(parts) => tuple(parts.iter().map(|part| nest(py, part, columns)).collect()),
+                Space::Dict(entries) => {
+                    let dict = PyDict::new(py);
+                    for (key, part) in entries {
+                        dict.set_item(to_python(py, key)?, nest(py, part, columns)?)?;
+                    }
+                    Ok(dict.into_any())
+                }
+                _ => match columns.next().expect("there is a column for each leaf") {
+                    Column::Array(array) => Ok(array.clone().into_any()),
+                    Column::Values(values) => {
+                        tuple(values.iter().map(|value| to_python(py, value)).collect())
+                    }
+                },
+            }
+        }
+        nest(py, space, &mut self.columns.iter())
+    }
+}
+
+/// The arrays of a step.
+pub struct Results<'py> {
+    pub observations: Observations<'py>,
+    /// Rewards, terminated and truncated.
+    pub scalars: [Array<'py>; 3],
+    slots: usize,
+}
+
+const SCALAR_DTYPES: [DType; 3] = [DType::Float64, DType::Bool, DType::Bool];
+
+impl<'py> Results<'py> {
+    /// New arrays. `shape` is that of the rewards, and starts with the number of envs.
+    #[inline]
+    pub fn fresh(py: Python<'py>, layout: &Layout, shape: &[usize]) -> PyResult<Self> {
+        let [a, b, c] = SCALAR_DTYPES;
+        let scalars =
+            [arrays::empty(py, a, shape)?, arrays::empty(py, b, shape)?, arrays::empty(py, c, shape)?];
+        Ok(Self {
+            observations: Observations::fresh(py, layout, shape[0])?,
+            scalars,
+            slots: shape.iter().product(),
+        })
+    }
+
+    /// The caller's own arrays.
+    pub fn lent(
+        observations: &Bound<'py, PyAny>,
+        scalars: [&Bound<'py, PyAny>; 3],
+        layout: &Layout,
+        shape: &[usize],
+    ) -> PyResult<Self> {
+        let [a, b, c] = [0, 1, 2].map(|at| writable(scalars[at], SCALAR_DTYPES[at], shape));
+        let (observations, slots) =
+            (Observations::lent(observations, layout, shape[0])?, shape.iter().product());
+        let results = Self { observations, scalars: [a?, b?, c?], slots };
+        results.expect_apart().map(|()| results)
+    }
+
+    fn expect_apart(&self) -> PyResult<()> {
+        let leaves = self.observations.columns.iter().filter_map(|column| match column {
+            Column::Array(array) => Some(array),
+            Column::Values(_) => None,
+        });
+        let span =
+            |array: &Array| arrays::with_elements(array, |all| (all.bytes.as_ptr().addr(), all.bytes.len()));
+        let mut spans: SmallVec<[_; 6]> = leaves.chain(&self.scalars).filter_map(span).collect();
+        spans.sort_unstable();
+        if spans.windows(2).any(|pair| pair[0].0 + pair[0].1 > pair[1].0) {
+            return Err(PyValueError::new_err("the arrays to write to overlap"));
+        }
+        Ok(())
+    }
+
+    /// Where to write them.
+    #[inline]
+    pub fn targets(&mut self) -> Targets<'_> {
+        let [rewards, terminated, truncated] = self.scalars.each_ref().map(arrays::start);
+        // SAFETY: the three arrays are alive, aligned and apart, with `slots` elements of these types each.
+        // The pool overwrites them whole, and reads none.
+        unsafe {
+            Targets {
+                observations: self.observations.rows(),
+                rewards: std::slice::from_raw_parts_mut(rewards.cast(), self.slots),
+                terminated: std::slice::from_raw_parts_mut(terminated.cast(), self.slots),
+                truncated: std::slice::from_raw_parts_mut(truncated.cast(), self.slots),
+            }
+        }
+    }
+}

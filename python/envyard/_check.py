@@ -1,0 +1,46 @@
+"""The conformance check."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+from . import _native
+from ._making import EnvSource, Order
+
+
+@dataclasses.dataclass(frozen=True)
+class Finding:
+    """How one part of the check went."""
+
+    check: str
+    """`runs`, `spaces`, `determinism`, `endings`, `snapshots`, `dtypes` or `buffers`."""
+    verdict: str
+    """`pass`, `note` or `fail`."""
+    message: str
+    """What was found, and how to mend it."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Report:
+    """What the check found. It is true if the env passed, and prints as a table."""
+
+    findings: list[Finding]
+    text: str = dataclasses.field(repr=False)
+
+    @property
+    def passed(self) -> bool:
+        """Whether no part failed."""
+        return all(finding.verdict != "fail" for finding in self.findings)
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def check(env: EnvSource, **options: Any) -> Report:
+    """Tries an env for the faults that spoil training, and says how to mend them. The options are `make`'s."""
+    text, findings = _native.check(*Order(env, options).arguments())
+    return Report([Finding(*finding) for finding in findings], text)

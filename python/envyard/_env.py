@@ -1,0 +1,81 @@
+"""One env as a `gymnasium.Env`."""
+
+from __future__ import annotations
+
+import contextlib
+import operator
+from typing import Any
+
+import gymnasium
+
+from . import _native
+from ._making import EnvSource, Order
+from ._shell import Shell
+
+
+def make(env: EnvSource, **options: Any) -> Env:
+    """Builds one env from an id or a factory. The options are those of `make_vec`, but for `autoreset_mode`."""
+    for name in ("num_envs", "autoreset_mode"):
+        if name in options:
+            raise TypeError(f"`{name}` is an option of make_vec, not of make")
+    order = Order(env, {**options, "autoreset_mode": "Disabled"})
+    return Env(order, order.build())
+
+
+class Env(Shell, gymnasium.Env[Any, Any]):
+    """One env. `make` builds it. Attributes that it lacks are those of the env behind it; values come as copies."""
+
+    def __init__(self, order: Order, pool: _native.Pool) -> None:
+        Shell.__init__(self, order, pool)
+        self.metadata = {"render_modes": [], **pool.describe()["metadata"]}
+        self.observation_space, self.action_space = order.spaces(pool)
+        self.render_mode, self.spec = order.render_mode(pool), order.spec(pool)
+        self._bind("step", Env, pool.step_one)
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        """Starts an episode."""
+        seed = None if seed is None else operator.index(seed)
+        result = self._pool.reset_one(seed=seed, options=options)
+        # Wrappers draw from this generator. The env has its own, with the same seed.
+        gymnasium.Env.reset(self, seed=seed)
+        return result
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        """Takes an action. After an ending, `reset` must come first."""
+        return self._pool.step_one(action)
+
+    def restore(self, data: bytes) -> tuple[Any, dict[str, Any]]:
+        """Returns to a snapshot, and gives its observation and info. For a Python env this runs its pickle."""
+        return self._pool.restore_one(bytes(memoryview(data)))
+
+    def render(self) -> Any:
+        """The picture or text of the render mode."""
+        return self._pool.render(0)
+
+    def close(self) -> None:
+        """Closes the env, and ends its worker."""
+        self._pool.close()
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        try:
+            return self._pool.get_attr(0, name)
+        except TypeError:  # It is a method.
+            return lambda *args, **kwargs: self._pool.call(0, name, args, kwargs)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        is_ours = name.startswith("_") or name in vars(self) or hasattr(type(self), name) or "spec" not in vars(self)
+        if is_ours or not self._env_has(name):
+            super().__setattr__(name, value)
+        else:
+            self._pool.set_attr(0, name, value)
+
+    def _env_has(self, name: str) -> bool:
+        """Whether setting this is meant to change the env, as `gravity` is, and so must not pass unnoticed."""
+        if hasattr(self, name):
+            return True
+        if self.backend == "native":
+            with contextlib.suppress(gymnasium.error.Error), gymnasium.make(self._order.id or "") as reference:
+                return hasattr(reference.unwrapped, name)
+        return False

@@ -1,0 +1,50 @@
+"""The exceptions, and which of them stands for each kind of error in Rust."""
+
+from __future__ import annotations
+
+
+class EnvError(RuntimeError):
+    """An env raised, crashed, hung or returned something malformed."""
+
+    env_index: int | None = None
+    """The env that failed."""
+    traceback: str | None = None
+    """The env's Python traceback, which the message holds too."""
+
+
+class EnvTimeoutError(EnvError, TimeoutError):
+    """An env did not return within `timeout`."""
+
+
+class UnknownEnvError(EnvError, ValueError):
+    """No env has the id, or something that it needs is not installed."""
+
+
+class SnapshotError(ValueError, RuntimeError):
+    """A snapshot cannot be made, or cannot be restored here."""
+
+
+_CLASSES: dict[str, type[BaseException]] = {
+    "InvalidArgument": ValueError,
+    "InvalidAction": ValueError,
+    "FailedConversion": ValueError,
+    "Unsupported": ValueError,
+    "UnknownArgument": TypeError,
+    "WrongType": TypeError,
+    "MissingAttribute": AttributeError,
+    "MalformedResult": EnvError,
+    "EnvFailure": EnvError,
+    "Timeout": EnvTimeoutError,
+    "UnknownEnv": UnknownEnvError,
+    "Snapshot": SnapshotError,
+    "System": OSError,
+    "Interrupted": KeyboardInterrupt,
+}
+
+
+def from_native(kind: str, message: str, env_index: int | None, traceback: str | None) -> BaseException:
+    """The exception for an error from Rust."""
+    error = _CLASSES.get(kind, RuntimeError if env_index is None else EnvError)(message)
+    if isinstance(error, EnvError):
+        error.env_index, error.traceback = env_index, traceback
+    return error

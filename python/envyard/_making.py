@@ -1,0 +1,169 @@
+"""Builds a pool from a user's arguments, and finds what the env classes say about it."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import dataclasses
+import enum
+import functools
+import os
+import sys
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import cloudpickle
+import gymnasium
+from gymnasium.envs.registration import EnvSpec, load_env_creator
+
+from . import _native
+
+Factory = Callable[..., Any]
+EnvSource = str | EnvSpec | Factory | Sequence[Factory]
+"""An id, a spec, a factory, or one factory for each env."""
+
+# The packages whose envs the native ones equal.
+_REFERENCES = ("gymnasium.envs.", "ale_py.")
+_open_pools: weakref.WeakSet[_native.Pool] = weakref.WeakSet()
+
+
+@atexit.register
+def _close_all() -> None:
+    """Gives every env its `close`, which the interpreter's own shutdown would not promise."""
+    for pool in list(_open_pools):
+        with contextlib.suppress(RuntimeError):
+            pool.close()
+
+
+@dataclasses.dataclass(frozen=True)
+class Order:
+    """An env and its options: all that is needed to build a pool, here or again after unpickling."""
+
+    env: EnvSource
+    options: dict[str, Any]
+    first_env: int = 0
+
+    @property
+    def id(self) -> str | None:
+        """The id, unless factories make the envs."""
+        return self.env if isinstance(self.env, str) else self.env.id if isinstance(self.env, EnvSpec) else None
+
+    @property
+    def in_own_interpreter(self) -> bool:
+        """Whether workers run the caller's interpreter, so that any object can pass between them."""
+        python = self.options.get("python")
+        ours = (sys.executable, sys.prefix)
+        return python is None or os.path.abspath(python) in map(os.path.abspath, ours)
+
+    def arguments(self) -> tuple[str, dict[str, Any], dict[str, Any]]:
+        """The id, the options and the context, as the native module takes them."""
+        options = dict(self.options)
+        if isinstance(options.get("autoreset_mode"), enum.Enum):
+            options["autoreset_mode"] = options["autoreset_mode"].value
+        # Rust has no use for a pickled path. A Python env's own arguments stay as they are.
+        for name in options if self.id in _native_ids() else {"python"} & set(options):
+            if isinstance(options[name], os.PathLike):
+                options[name] = os.fspath(options[name])
+        context = {
+            "factories": [cloudpickle.dumps(factory) for factory in self._factories()],
+            "registered": self._registered(),
+            "python": sys.executable,
+            # Another interpreter has its own packages, but should find modules beside the user's script.
+            "sys_path": list(map(str, sys.path)) if self.in_own_interpreter else ["*", *sys.path[:1]],
+            "first_env": self.first_env,
+        }
+        return self.id or "factory", options, context
+
+    def build(self) -> _native.Pool:
+        """Builds the envs."""
+        pool = _native.Pool(*self.arguments())
+        _open_pools.add(pool)
+        return pool
+
+    def _factories(self) -> Sequence[Factory]:
+        if self.id is not None:
+            return []
+        factories = self.env if isinstance(self.env, list | tuple) else [self.env]
+        if not factories or not all(map(callable, factories)):
+            raise TypeError(f"env must be an id, a factory or a list of factories, not {self.env!r}")
+        wanted = self.options.get("num_envs", 1)
+        if isinstance(self.env, list | tuple) and len(factories) != wanted:
+            raise ValueError(f"there are {len(factories)} factories for {wanted} envs")
+        return factories  # type: ignore[return-value]
+
+    def _registered(self) -> dict[str, bytes]:
+        """The specs in the caller's registry that a worker may need, pickled."""
+        if isinstance(self.env, EnvSpec):
+            return {self.env.id: _pickled(self.env)}
+        own = gymnasium.registry.get(self.id or "")
+        if self.id in _native_ids() and (own is None or _is_as_shipped(own)):
+            return {}
+        if not self.in_own_interpreter:
+            # That interpreter knows the ids of its own packages best.
+            is_local = own is not None and str(own.entry_point).startswith(("<", "__main__"))
+            return {own.id: _pickled(own)} if own is not None and is_local else {}
+        specs = {} if own is None else {own.id: _pickled(own)}
+        for name, spec in list(gymnasium.registry.items()):
+            if name not in specs and not (name in _native_ids() and _is_as_shipped(spec)):
+                # One that cannot be pickled must not stop an env that may never need it.
+                with contextlib.suppress(Exception):
+                    specs[name] = _pickled(spec)
+        return specs
+
+    def spaces(self, pool: _native.Pool) -> tuple[gymnasium.Space[Any], gymnasium.Space[Any]]:
+        """One env's spaces: its very own objects where they can come over, with their classes."""
+        if pool.describe()["library"] == "gymnasium" and self.in_own_interpreter:
+            with contextlib.suppress(Exception):
+                return pool.get_attr(0, "observation_space"), pool.get_attr(0, "action_space")
+        return pool.spaces()
+
+    def render_mode(self, pool: _native.Pool) -> str | None:
+        """The mode that was asked for, or that a factory chose."""
+        mode: str | None = self.options.get("render_mode")
+        if pool.describe()["backend"] == "python":
+            mode = pool.get_attr(0, "render_mode") or mode
+        return mode
+
+    def spec(self, pool: _native.Pool) -> EnvSpec | None:
+        """A spec whose `make` gives an equal env."""
+        facts = pool.describe()
+        limit = facts["max_episode_steps"]
+        if facts["library"] == "gymnasium" and self.in_own_interpreter:
+            with contextlib.suppress(Exception):
+                spec: EnvSpec | None = pool.get_attr(0, "spec")
+                if spec is not None and (limit is not None or self.id is not None):
+                    spec.max_episode_steps = limit
+                return spec
+        if self.id is None:
+            return None
+        of_pool = ("num_envs", "autoreset_mode", "batch_size")
+        kwargs = {"env": self.id, **{name: value for name, value in self.options.items() if name not in of_pool}}
+        name = self.id.rpartition(":")[2]
+        return EnvSpec(name, "envyard:make", facts["reward_threshold"], max_episode_steps=limit, kwargs=kwargs)
+
+
+@functools.cache
+def _native_ids() -> frozenset[str]:
+    return frozenset(_native.ids())
+
+
+def _is_as_shipped(spec: EnvSpec) -> bool:
+    """Whether the spec of a native id is still its package's, and not one that the user has put in its place."""
+    if not isinstance(spec.entry_point, str) or not spec.entry_point.startswith(_REFERENCES):
+        return False
+    return _AT_IMPORT.get(spec.id, _settings(spec)) == _settings(spec)
+
+
+def _settings(spec: EnvSpec) -> str:
+    return repr((spec.entry_point, spec.max_episode_steps, spec.kwargs, spec.additional_wrappers))
+
+
+_AT_IMPORT = {name: _settings(spec) for name, spec in gymnasium.registry.items()}
+
+
+def _pickled(spec: EnvSpec) -> bytes:
+    # A worker does not import the user's script, so a class in it must go by value.
+    if isinstance(spec.entry_point, str) and spec.entry_point.startswith("__main__:"):
+        spec = dataclasses.replace(spec, entry_point=load_env_creator(spec.entry_point))
+    return bytes(cloudpickle.dumps(spec))

@@ -1,0 +1,114 @@
+"""Many envs as a Gymnasium `VectorEnv`."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import NDArray
+
+from . import _native
+from ._making import EnvSource, Order
+from ._shell import Shell
+
+Infos = dict[str, Any]
+Flags = NDArray[np.bool_]
+
+
+def make_vec(env: EnvSource, num_envs: int | None = None, **options: Any) -> VecEnv:
+    """Builds `num_envs` envs from an id, a factory, or a list with one factory for each.
+
+    The options are `backend`, `workers`, `python`, `autoreset_mode`, `max_episode_steps`, `render_mode`,
+    `timeout`, `restarts`, `episode_statistics` and `env_kwargs`. Any other goes to the env's constructor.
+    """
+    if num_envs is None:
+        num_envs = len(env) if isinstance(env, list | tuple) else 1
+    order = Order(env, {**options, "num_envs": num_envs})
+    return VecEnv(order, order.build())
+
+
+class VecEnv(Shell, VectorEnv[Any, Any, Any]):
+    """Envs that step together. `make_vec` builds one. Whatever it returns is the caller's to keep and change."""
+
+    _COPIED = (*Shell._COPIED, "single_observation_space", "single_action_space")
+
+    def __init__(self, order: Order, pool: _native.Pool) -> None:
+        Shell.__init__(self, order, pool)
+        facts = pool.describe()
+        self.num_envs = facts["num_envs"]
+        self.autoreset_mode = AutoresetMode(facts["autoreset_mode"])
+        self.metadata = {**facts["metadata"], "autoreset_mode": self.autoreset_mode}
+        self.single_observation_space, self.single_action_space = order.spaces(pool)
+        self.render_mode, self.spec = order.render_mode(pool), order.spec(pool)
+        self._bind("step", VecEnv, pool.step)
+
+    # Made on first use: the bounds of a batch of images take several times the memory of the batch.
+    @functools.cached_property
+    def observation_space(self) -> gymnasium.Space[Any]:  # type: ignore[override]
+        """The space of a batch of observations."""
+        return batch_space(self.single_observation_space, self.num_envs)
+
+    @functools.cached_property
+    def action_space(self) -> gymnasium.Space[Any]:  # type: ignore[override]
+        """The space of a batch of actions."""
+        return batch_space(self.single_action_space, self.num_envs)
+
+    def reset(
+        self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, Infos]:
+        """Starts new episodes: in all envs, or in those of `options["reset_mask"]`. Env `i` gets `seed + i`."""
+        return self._pool.reset(seed=seed, options=options)
+
+    def step(self, actions: Any) -> tuple[Any, NDArray[np.float64], Flags, Flags, Infos]:
+        """Steps every env, and returns observations, rewards, terminated, truncated and infos."""
+        return self._pool.step(actions)
+
+    def step_into(
+        self, actions: Any, observations: Any, rewards: NDArray[np.float64], terminated: Flags, truncated: Flags
+    ) -> Infos:
+        """Steps every env, writes into arrays shaped like those that `step` returns, and returns the infos."""
+        return self._pool.step_into(actions, observations, rewards, terminated, truncated)
+
+    def restore(self, data: bytes) -> tuple[Any, Infos]:
+        """Returns to a snapshot, and gives its observations and infos. For Python envs this runs their pickles."""
+        return self._pool.restore(bytes(memoryview(data)))
+
+    def render(self) -> tuple[Any, ...]:
+        """Each env's picture or text."""
+        return tuple(self._pool.render(env) for env in range(self.num_envs))
+
+    def call(self, name: str, /, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """Calls a method of each env, or reads an attribute that is no method."""
+        if name == "render":
+            return self.render()
+        if self.backend == "native" and name in ("spec", "render_mode"):
+            return (getattr(self, name),) * self.num_envs
+        return tuple(self._pool.call(env, name, args, kwargs) for env in range(self.num_envs))
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        """An attribute of each env. As in Gymnasium, a method is called."""
+        return self.call(name)
+
+    def set_attr(self, name: str, values: Any) -> None:
+        """Sets an attribute of each env. A list or tuple gives each its own value."""
+        if not isinstance(values, list | tuple):
+            values = [values] * self.num_envs
+        if len(values) != self.num_envs:
+            raise ValueError(f"expected {self.num_envs} values, one for each env, got {len(values)}")
+        for env, value in enumerate(values):
+            self._pool.set_attr(env, name, value)
+
+    def close_extras(self, **kwargs: Any) -> None:
+        """Closes every env, and ends the threads and workers."""
+        self._pool.close()
+
+    def __enter__(self) -> VecEnv:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

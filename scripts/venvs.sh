@@ -1,0 +1,27 @@
+# Sourced from the root: makes the virtual environments under .venvs/ and puts our wheel into them.
+
+# venv NAME PYTHON PIP_ARGUMENT...: makes .venvs/NAME, unless it has been made from the same pins.
+venv() {
+  local folder=.venvs/$1 python=$2 pins
+  shift 2
+  pins=$(for word in "$@"; do if [ -f "$word" ]; then cat "$word"; else echo "$word"; fi; done)
+  [ "$(cat "$folder/pins" 2>/dev/null)" = "$pins" ] && return
+  echo "== installing $folder"
+  [ -x "$folder/bin/pip" ] || "$python" -m venv "$folder"
+  "$folder/bin/python" -m pip install --quiet --no-compile "$@"
+  echo "$pins" >"$folder/pins"
+}
+
+# wheel NAME...: builds the wheel and installs it into these environments.
+wheel() {
+  echo "== building the wheel"
+  rm -rf target/wheels
+  .venvs/newest/bin/maturin build --quiet --interpreter .venvs/newest/bin/python --out target/wheels
+  for name in "$@"; do
+    ".venvs/$name/bin/python" -m pip install --quiet --force-reinstall --no-deps target/wheels/*.whl
+  done
+}
+
+venv newest "${PYTHON:-python3}" -r requirements/newest.txt
+# One interpreter for every build, so that PyO3 is compiled once.
+export PYO3_PYTHON=$PWD/.venvs/newest/bin/python
