@@ -165,5 +165,6 @@ _AT_IMPORT = {name: _settings(spec) for name, spec in gymnasium.registry.items()
 def _pickled(spec: EnvSpec) -> bytes:
     # A worker does not import the user's script, so a class in it must go by value.
     if isinstance(spec.entry_point, str) and spec.entry_point.startswith("__main__:"):
-        spec = dataclasses.replace(spec, entry_point=load_env_creator(spec.entry_point))
+        creator: Any = load_env_creator(spec.entry_point)
+        spec = dataclasses.replace(spec, entry_point=creator)
     return bytes(cloudpickle.dumps(spec))

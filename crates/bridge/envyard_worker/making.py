@@ -54,7 +54,9 @@ def _with_registrations(build: Callable[[], Any], registered: dict[str, bytes]) 
                 raise
             registry = sys.modules["gymnasium"].registry
             words = set(re.findall(r"[\w.-]+", str(error).replace(". ", " ")))
-            stems = {name: {name, *re.sub(r"-v\d+$", "", name).split("/")} for name in registered if name not in registry}
+            stems = {
+                name: {name, *re.sub(r"-v\d+$", "", name).split("/")} for name in registered if name not in registry
+            }
             wanted = [name for name in stems if stems[name] & words]
             if not wanted:
                 raise

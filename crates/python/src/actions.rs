@@ -2,6 +2,7 @@
 
 use envyard::{ActionSink, Actions, ArrayRef, Error, Result, Space, bail, error};
 use numpy::{PyUntypedArray, PyUntypedArrayMethods};
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyInt, PyString};
 
@@ -135,9 +136,9 @@ impl Given<'_, '_> {
         let convert = CONVERT.import(object.py(), "envyard._actions", "as_array")?;
         let array = convert.call1((object,))?;
         if !array.is_none() || !self.is_batch {
-            return Ok(array.cast_into().map_err(|_| {
-                pyo3::exceptions::PyTypeError::new_err(format!("{object:?} holds no numbers"))
-            })?);
+            return array
+                .cast_into()
+                .map_err(|_| PyTypeError::new_err(format!("{object:?} holds no numbers")));
         }
         let ignored: Vec<usize> = (0..sink.num_envs()).filter(|&row| sink.is_ignored(row)).collect();
         Ok(object

@@ -9,9 +9,12 @@ use pyo3::types::PyDict;
 use crate::arrays;
 use crate::values::to_python;
 
+/// A key, its Python object, and that of its mask.
+type Key = (Value, Py<PyAny>, Py<PyAny>);
+
 /// Keys and their masks' keys as Python strings, since making and hashing them anew would cost much of a step.
 #[derive(Default)]
-pub struct Keys(RefCell<Vec<(Value, Py<PyAny>, Py<PyAny>)>>);
+pub struct Keys(RefCell<Vec<Key>>);
 
 impl Keys {
     const KEPT: usize = 64;
