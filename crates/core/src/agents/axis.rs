@@ -103,6 +103,17 @@ impl AgentAxis {
     }
 }
 
+impl RowsMut<'_> {
+    /// Writes what stands for an agent that is not reported: zeros, and `None` where values have no fixed size.
+    #[inline]
+    pub fn clear(&mut self) {
+        for leaf in 0..self.view().leaves() {
+            self.bytes_mut(leaf).fill(0);
+            self.values_mut(leaf).fill(Value::None);
+        }
+    }
+}
+
 /// What a multi-agent [`Spec`] knows about each agent.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Roster {

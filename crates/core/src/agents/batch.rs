@@ -96,11 +96,8 @@ impl<E: MultiAgentEnv> MultiAgentBatch<E> {
             let mut row = axis.row_mut(out, env, agent, &mut table);
             if stage.is_reported() {
                 Observation::fill(axis.layout(agent), &mut row, 0, |out| self.envs[env].observe(agent, out))?;
-                continue;
-            }
-            for leaf in 0..row.view().leaves() {
-                row.bytes_mut(leaf).fill(0);
-                row.values_mut(leaf).fill(Value::None);
+            } else {
+                row.clear();
             }
         }
         Ok(())

@@ -1,6 +1,6 @@
-//! Splits a world's info among its agents.
+//! A world's info is kept by key, with an agent axis. This splits it among the agents, and gathers it.
 
-use crate::{Array, ArrayRef, DType, Dict, Infos, Number, Value};
+use crate::{Array, ArrayRef, DType, Dict, Form, Infos, Number, Result, Value, bail};
 
 /// One entry of a world's info, as its agents see it.
 #[derive(Clone, Debug, PartialEq)]
@@ -19,6 +19,39 @@ impl AgentInfo {
     /// The entries of the info of world `env`.
     pub fn of_world(infos: &Infos, env: usize, agents: &[Value]) -> Vec<(Value, Self)> {
         infos.entries(env).map(|(key, value)| (key.clone(), Self::new(value, agents))).collect()
+    }
+
+    /// Sets the info of world `env` from PettingZoo's, which is by agent. A key becomes an array if all
+    /// agents that are `present` have numbers of one type and shape under it.
+    pub fn gather(by_agent: Dict, agents: &[Value], present: &[bool], infos: &mut Infos, env: usize) -> Result<()> {
+        let mut by_key: Vec<(Value, Vec<(usize, Value)>)> = Vec::new();
+        for (id, info) in by_agent {
+            let (agent, info) = match (agents.iter().position(|known| *known == id), info) {
+                (Some(agent), Value::Dict(info)) => (agent, info),
+                (Some(_), info) => bail!(MalformedResult, "expected a dict as the info of agent {id}, got {info}"),
+                (None, value) => {
+                    infos.set_value(env, id, value);
+                    continue;
+                }
+            };
+            for (key, value) in info {
+                match by_key.iter_mut().find(|(known, _)| *known == key) {
+                    Some((_, values)) => values.push((agent, value)),
+                    None => by_key.push((key, vec![(agent, value)])),
+                }
+            }
+        }
+        let reported = present.iter().filter(|&&present| present).count();
+        for (key, values) in by_key {
+            match (&key, stack(&values, agents.len()).filter(|_| values.len() == reported)) {
+                (Value::Text(key), Some(array)) => infos.set_numbers(env, key, Form::Array, array.shape(), array.view()),
+                _ => {
+                    let keyed = values.into_iter().map(|(agent, value)| (agents[agent].clone(), value));
+                    infos.set_value(env, key, keyed.collect::<Dict>());
+                }
+            }
+        }
+        Ok(())
     }
 
     fn new(value: Value, agents: &[Value]) -> Self {
@@ -62,4 +95,22 @@ impl AgentInfo {
             .ok()?;
         Some(if shape.is_empty() { Value::Scalar(own.into()) } else { Value::Array(own.into()) })
     }
+}
+
+/// The agents' values along a new first axis, with zeros for the others, if they are numbers and alike.
+fn stack(values: &[(usize, Value)], agents: usize) -> Option<Array> {
+    let numbers = |value: &Value| match value {
+        &Value::Bool(flag) => Some(Array::full(&[], flag)),
+        &Value::Int(number) => Some(Array::full(&[], number)),
+        &Value::Float(number) => Some(Array::full(&[], number)),
+        Value::Scalar(array) | Value::Array(array) => Some((**array).clone()),
+        _ => None,
+    };
+    let first = numbers(&values.first()?.1)?;
+    let mut stacked = Array::zeros(first.dtype(), &[&[agents], first.shape()].concat());
+    for (agent, value) in values {
+        let own = numbers(value).filter(|own| own.dtype() == first.dtype() && own.shape() == first.shape())?;
+        stacked.bytes_mut()[agent * own.bytes().len()..][..own.bytes().len()].copy_from_slice(own.bytes());
+    }
+    Some(stacked)
 }

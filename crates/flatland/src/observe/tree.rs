@@ -53,6 +53,8 @@ impl Default for TreeOptions {
 pub struct TreeObserver {
     format: TreeFormat,
     options: TreeOptions,
+    /// A tree of missing nodes. Copying it is quicker than filling with a value that is not a repeated byte.
+    blank: Vec<f32>,
     tracer: Tracer,
     outlines: Vec<Outline>,
     traffic: Traffic,
@@ -73,8 +75,10 @@ impl TreeObserver {
             "predictor_depth must be at most {MAX_PREDICTOR_DEPTH}"
         );
         ensure!(options.observation_radius >= 1, Parameters, "observation_radius must be at least 1");
+        let missing = if format == TreeFormat::Normalized { -1.0 } else { f32::NEG_INFINITY };
+        let blank = vec![missing; 12 * node_count(options.tree_depth)];
         let (tracer, traffic) = Default::default();
-        Ok(Self { format, options, tracer, outlines: Vec::new(), traffic, forecast: None })
+        Ok(Self { format, options, blank, tracer, outlines: Vec::new(), traffic, forecast: None })
     }
 
     fn refresh_outline(&mut self, world: &World, handle: usize) {
@@ -187,21 +191,19 @@ impl Observer for TreeObserver {
 
     fn write(&mut self, world: &World, handle: usize, part: usize, values: &mut [f32]) {
         self.refresh_outline(world, handle);
+        values.copy_from_slice(&self.blank[..values.len()]);
         match self.format {
             TreeFormat::Nodes => {
-                values.fill(f32::NEG_INFINITY);
                 let rows = values.as_chunks_mut().0;
                 self.for_each_node(world, handle, |index, features| rows[index] = *features);
             }
             TreeFormat::Split => {
-                values.fill(f32::NEG_INFINITY);
                 let group = &GROUPS[part];
                 self.for_each_node(world, handle, |index, features| {
                     values[index * group.len()..][..group.len()].copy_from_slice(&features[group.clone()]);
                 });
             }
             TreeFormat::Normalized => {
-                values.fill(-1.0);
                 let nodes = values.len() / 12;
                 let (node_data, rest) = values.split_at_mut(nodes * REMAINING);
                 let (distances, agent_data) = rest.split_at_mut(nodes);
