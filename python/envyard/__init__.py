@@ -1,17 +1,24 @@
 """A fast, exact runtime for reinforcement-learning environments."""
 
+from typing import TYPE_CHECKING, Any
+
 from ._check import Finding, Report, check
 from ._env import Env, make
 from ._errors import EnvError, EnvTimeoutError, SnapshotError, UnknownEnvError
 from ._native import __version__
 from ._native import ids as native_ids
+from ._parallel import ParallelVecEnv, make_parallel, make_parallel_vec
 from ._vec_env import VecEnv, make_vec
+
+if TYPE_CHECKING:
+    from ._parallel_env import ParallelEnv as ParallelEnv
 
 __all__ = [
     "Env",
     "EnvError",
     "EnvTimeoutError",
     "Finding",
+    "ParallelVecEnv",
     "Report",
     "SnapshotError",
     "UnknownEnvError",
@@ -19,6 +26,17 @@ __all__ = [
     "__version__",
     "check",
     "make",
+    "make_parallel",
+    "make_parallel_vec",
     "make_vec",
     "native_ids",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """Imports PettingZoo only for those who use it."""
+    if name != "ParallelEnv":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from ._parallel_env import ParallelEnv
+
+    return ParallelEnv

@@ -10,23 +10,20 @@ import gymnasium
 
 from . import _native
 from ._making import EnvSource, Order
-from ._shell import Shell
+from ._shell import ShellOfOne
 
 
 def make(env: EnvSource, **options: Any) -> Env:
     """Builds one env from an id or a factory. The options are those of `make_vec`, but for `autoreset_mode`."""
-    for name in ("num_envs", "autoreset_mode"):
-        if name in options:
-            raise TypeError(f"`{name}` is an option of make_vec, not of make")
-    order = Order(env, {**options, "autoreset_mode": "Disabled"})
+    order = Order.of_one(env, options)
     return Env(order, order.build())
 
 
-class Env(Shell, gymnasium.Env[Any, Any]):
+class Env(ShellOfOne, gymnasium.Env[Any, Any]):
     """One env. `make` builds it. Attributes that it lacks are those of the env behind it; values come as copies."""
 
     def __init__(self, order: Order, pool: _native.Pool) -> None:
-        Shell.__init__(self, order, pool)
+        ShellOfOne.__init__(self, order, pool)
         self.metadata = {"render_modes": [], **pool.describe()["metadata"]}
         self.observation_space, self.action_space = order.spaces(pool)
         self.render_mode, self.spec = order.render_mode(pool), order.spec(pool)
@@ -47,22 +44,6 @@ class Env(Shell, gymnasium.Env[Any, Any]):
     def restore(self, data: bytes) -> tuple[Any, dict[str, Any]]:
         """Returns to a snapshot, and gives its observation and info. For a Python env this runs its pickle."""
         return self._pool.restore_one(bytes(memoryview(data)))
-
-    def render(self) -> Any:
-        """The picture or text of the render mode."""
-        return self._pool.render(0)
-
-    def close(self) -> None:
-        """Closes the env, and ends its worker."""
-        self._pool.close()
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        try:
-            return self._pool.get_attr(0, name)
-        except TypeError:  # It is a method.
-            return lambda *args, **kwargs: self._pool.call(0, name, args, kwargs)
 
     def __setattr__(self, name: str, value: Any) -> None:
         is_ours = name.startswith("_") or name in vars(self) or hasattr(type(self), name) or "spec" not in vars(self)

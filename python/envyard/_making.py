@@ -44,6 +44,21 @@ class Order:
     options: dict[str, Any]
     first_env: int = 0
 
+    @classmethod
+    def of_one(cls, env: EnvSource, options: dict[str, Any]) -> Order:
+        """One env, which the caller resets."""
+        for name in ("num_envs", "autoreset_mode"):
+            if name in options:
+                raise TypeError(f"`{name}` is an option of make_vec and make_parallel_vec, not of a single env")
+        return cls(env, {**options, "autoreset_mode": "Disabled"})
+
+    @classmethod
+    def of_many(cls, env: EnvSource, num_envs: int | None, options: dict[str, Any]) -> Order:
+        """`num_envs` envs: by default, one for each factory."""
+        if num_envs is None:
+            num_envs = len(env) if isinstance(env, list | tuple) else 1
+        return cls(env, {**options, "num_envs": num_envs})
+
     @property
     def id(self) -> str | None:
         """The id, unless factories make the envs."""

@@ -18,10 +18,16 @@ class Shell:
 
     # Attributes that a copy takes over: spaces have generators of their own.
     _COPIED: tuple[str, ...] = ("observation_space", "action_space", "_np_random", "_np_random_seed")
+    _HAS_MANY_AGENTS = False
 
     def __init__(self, order: Order, pool: _native.Pool) -> None:
         self._order, self._pool = order, pool
-        self.backend = pool.describe()["backend"]
+        facts = pool.describe()
+        self.backend = facts["backend"]
+        if bool(facts["agents"]) != self._HAS_MANY_AGENTS:
+            pool.close()
+            many, one = "many agents: use make_parallel or make_parallel_vec", "a single agent: use make or make_vec"
+            raise ValueError(f"{order.id or 'the env'} has {many if facts['agents'] else one}")
 
     def _bind(self, name: str, owner: type, native: Any) -> None:
         """Lets callers reach a native method with no Python frame between, unless a subclass has its own."""
@@ -36,6 +42,26 @@ class Shell:
         copied = {name: value for name, value in vars(self).items() if name in self._COPIED}
         snapshot = self.snapshot() if self._pool.is_running() else None
         return _rebuild, (type(self), cloudpickle.dumps((self._order, copied)), snapshot)
+
+
+class ShellOfOne(Shell):
+    """Holds one env. Attributes that it lacks are those of the env behind it; values come as copies."""
+
+    def render(self) -> Any:
+        """The picture or text of the render mode."""
+        return self._pool.render(0)
+
+    def close(self) -> None:
+        """Closes the env, and ends its worker."""
+        self._pool.close()
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        try:
+            return self._pool.get_attr(0, name)
+        except TypeError:  # It is a method.
+            return lambda *args, **kwargs: self._pool.call(0, name, args, kwargs)
 
 
 def _rebuild(cls: type[Shell], pickled: bytes, snapshot: bytes | None) -> Shell:

@@ -26,9 +26,7 @@ def make_vec(env: EnvSource, num_envs: int | None = None, **options: Any) -> Vec
     The options are `backend`, `workers`, `python`, `autoreset_mode`, `max_episode_steps`, `render_mode`,
     `timeout`, `restarts`, `episode_statistics` and `env_kwargs`. Any other goes to the env's constructor.
     """
-    if num_envs is None:
-        num_envs = len(env) if isinstance(env, list | tuple) else 1
-    order = Order(env, {**options, "num_envs": num_envs})
+    order = Order.of_many(env, num_envs, options)
     return VecEnv(order, order.build())
 
 

@@ -11,7 +11,10 @@ from .failure import Failure
 
 def library_of(env: Any) -> tuple[str, str]:
     """The name and version of the library that an env is written for."""
-    roots = [base.__module__.partition(".")[0] for base in type(env).__mro__]
+    roots = [
+        base.__module__.partition(".")[0]
+        for base in (*type(env).__mro__, *type(getattr(env, "unwrapped", env)).__mro__)
+    ]
     roots += [type(getattr(env, "action_space", None)).__module__.partition(".")[0]]
     name = next((root for root in roots if root in ("gymnasium", "gym", "pettingzoo")), "none")
     return name, str(getattr(sys.modules.get(name), "__version__", "unknown"))

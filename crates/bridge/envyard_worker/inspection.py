@@ -36,7 +36,7 @@ def inspect(hosted: Hosted, check: str) -> str | None:
 def _wrong_dtypes(space: Any, value: Any) -> Iterator[str]:
     kind = kind_of(space)
     if kind in ("Tuple", "Dict"):
-        for key in space.spaces if kind == "Dict" else range(len(space.spaces)):
+        for key in value if kind == "Dict" else range(len(space.spaces)):
             yield from _wrong_dtypes(space.spaces[key], value[key])
     elif kind == "Discrete" and np.asarray(value).dtype.kind not in "iub":
         yield f"the observation {value!r} of {space} is no integer. Return an int."

@@ -10,6 +10,7 @@ import re
 import sys
 from typing import Any, Callable, Iterator
 
+from . import parallel
 from .failure import Failure, summary
 from .hosted import Hosted, predates_five_parts
 
@@ -41,7 +42,7 @@ def make(recipe: dict[str, Any]) -> tuple[Hosted, int | None]:
         if unexpected and unexpected[1] in kwargs:
             raise Failure("UnknownArgument", f"unknown argument `{unexpected[1]}`: {summary(error)}") from None
         raise
-    return Hosted(env, kwargs.get("render_mode")), limit
+    return Hosted(parallel.as_one(env), kwargs.get("render_mode")), limit
 
 
 def _with_registrations(build: Callable[[], Any], registered: dict[str, bytes]) -> Any:
@@ -107,7 +108,13 @@ def _find(name: str, registered: dict[str, bytes]) -> tuple[Any, Any]:
 
 
 def _by_id(name: str, recipe: dict[str, Any]) -> Any:
-    library, spec = _find(name, recipe["registered"])
+    try:
+        library, spec = _find(name, recipe["registered"])
+    except Failure:
+        make_world = parallel.find(name)
+        if make_world is None:
+            raise
+        return make_world(**recipe["kwargs"])
     kwargs, limit = dict(recipe["kwargs"]), recipe["max_episode_steps"]
     if predates_five_parts(library.__name__, library.__version__):
         kwargs.pop("render_mode", None)

@@ -16,7 +16,7 @@ from typing import Any, Iterator
 
 import numpy as np
 
-from . import spaces
+from . import parallel, spaces
 from .codec import DTYPES, decode, encode, encode_info
 from .failure import Failure, describe, malformed
 from .hosted import Hosted, layers, library_of
@@ -111,6 +111,7 @@ class Server:
         first = self.envs[0]
         return {
             "spaces": self.spaces,
+            "has_agents": isinstance(first.env, parallel.World),
             "metadata": {key: value for key, value in first.metadata().items() if _travels(value)},
             "max_episode_steps": limit,
             "reward_threshold": getattr(getattr(first.env, "spec", None), "reward_threshold", None),
@@ -130,15 +131,21 @@ class Server:
                 got, first = (getattr(each.env, f"{name}_space") for each in (hosted, self.envs[0]))
                 raise Failure("InvalidArgument", f"its {name} space is {got}, but an earlier env's is {first}")
 
-    def attach(self, _: int, size: int, observations: list[Any], actions: list[Any]) -> None:
-        """Maps the columns, each given as its offset, dtype and shape, or as None."""
+    def attach(self, _: int, size: int, observations: list[Any], actions: list[Any], *stacked: bool) -> None:
+        """Maps the columns, each given as its offset, dtype and shape, or as None.
+
+        With many agents, `stacked` says whether the observations and the actions have an agent axis.
+        """
         memory, env = mmap.mmap(self.memory, size), self.envs[0].env
 
         def columns(places: list[Any]) -> Iterator[spaces.Column]:
             return (place and np.ndarray(place[2], DTYPES[place[1]], memory, place[0]) for place in places)
 
-        self.write_observation = spaces.observation_writer(env.observation_space, columns(observations))
-        self.read_actions = spaces.action_reader(env.action_space, columns(actions), len(self.envs))
+        seen, chosen = columns(observations), columns(actions)
+        if stacked:
+            seen, chosen = (parallel.by_agent(*pair, len(env.action_space)) for pair in zip((seen, chosen), stacked))
+        self.write_observation = (parallel if stacked else spaces).observation_writer(env.observation_space, seen)
+        self.read_actions = spaces.action_reader(env.action_space, chosen, len(self.envs))
 
     def rebuild(self, index: int) -> None:
         """Replaces a failed env by a new one."""

@@ -174,5 +174,9 @@ fn collect_reports(launch: &Launch, channels: &mut [Channel], chunks: &[Range<us
 pub(crate) fn spec_of(report: &Dict) -> Result<Spec> {
     let [observation, action] = report.require("spaces")?.as_items()? else { return Err(garbled()) };
     let metadata = report.require("metadata")?.as_dict()?.clone();
-    Ok(Spec { metadata, ..Spec::new(parse_space(observation)?, parse_space(action)?)? })
+    let (observation, action) = (parse_space(observation)?, parse_space(action)?);
+    match report.require("has_agents")?.as_bool()? {
+        true => crate::parallel::world_spec(observation, action, metadata),
+        false => Ok(Spec { metadata, ..Spec::new(observation, action)? }),
+    }
 }

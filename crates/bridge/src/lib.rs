@@ -8,6 +8,7 @@ mod codec;
 mod interpreter;
 mod launch;
 mod memory;
+mod parallel;
 mod process;
 mod spaces;
 mod worker;

@@ -28,8 +28,17 @@ macro_rules! modules {
 }
 
 /// The worker's modules, as names and texts in turn, each after those that it imports.
-pub const WORKER_MODULES: &[&str] =
-    modules!("failure", "codec", "spaces", "hosted", "making", "pickling", "inspection", "server");
+pub const WORKER_MODULES: &[&str] = modules!(
+    "failure",
+    "codec",
+    "spaces",
+    "hosted",
+    "parallel",
+    "making",
+    "pickling",
+    "inspection",
+    "server"
+);
 
 /// Without these, every worker would start a thread for each core.
 const THREAD_LIMITS: [&str; 5] = [

@@ -14,6 +14,7 @@ use envyard_core::{Access, Command, Orders, Outcome, Remote, Result, RowsMut, Si
 use crate::channel::{Channel, read_error};
 use crate::codec::{encode, garbled};
 use crate::launch::{Launch, spec_of};
+use crate::parallel::read_world;
 
 /// The envs of one worker.
 pub struct Worker {
@@ -30,7 +31,8 @@ impl Worker {
     /// Shares the columns with a worker that has built its envs.
     pub fn attach(launch: Arc<Launch>, mut channel: Channel, envs: Range<usize>, spec: Spec) -> Result<Self> {
         let places = channel.memory()?.lay_out(&spec, envs.len())?;
-        channel.call("attach", 0, places)?;
+        let axes = spec.roster.iter().flat_map(|roster| [&roster.observations, &roster.actions]);
+        channel.call("attach", 0, places.into_iter().chain(axes.map(|axis| axis.is_stacked().into())))?;
         Ok(Self { launch, channel, envs, spec, request: Vec::new(), started: false })
     }
 
@@ -100,13 +102,19 @@ impl Sim for Worker {
                 b's' => {
                     let (reward, [terminated, truncated]) =
                         (f64::from_ne_bytes(reply.array()?), reply.array()?);
-                    outcome.record(
-                        env,
-                        Transition { reward, terminated: terminated != 0, truncated: truncated != 0 },
-                    )?;
+                    let (terminated, truncated) = (terminated != 0, truncated != 0);
+                    match self.spec.roster {
+                        Some(_) => outcome.over[env] = terminated,
+                        None => outcome.record(env, Transition { reward, terminated, truncated })?,
+                    }
                 }
                 b'E' => return Err(read_error(&mut reply)?),
                 _ => return Err(garbled()),
+            }
+            if let Some(roster) = &self.spec.roster {
+                read_world(&mut reply, (&self.spec.agents, roster), env, outcome, &mut observations)
+                    .map_err(|error| error.at_env(env))?;
+                continue;
             }
             reply.info(&mut outcome.infos, env)?;
             for leaf in 0..self.spec.observation.leaves().len() {

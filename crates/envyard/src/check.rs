@@ -156,10 +156,19 @@ impl<'a> Trial<'a> {
     }
 
     fn spaces(&self) -> Result<Judgement> {
-        let layout = &self.envs.spec().observation;
-        for (index, step) in self.run.iter().enumerate() {
+        let (spec, mut table) = (self.envs.spec(), envyard_core::AgentTable::new());
+        // Of many agents, only those that are reported have observations.
+        let reports = self.run.iter().enumerate().flat_map(|(index, step)| {
+            let agents = (0..spec.slots()).filter(|&agent| step.present.get(agent) != Some(&false));
+            agents.map(move |agent| (index, step.observations.rows(), agent))
+        });
+        for (index, rows, agent) in reports {
+            let (layout, rows) = match spec.roster.as_ref().map(|roster| &roster.observations) {
+                Some(axis) => (axis.layout(agent), axis.row(rows, 0, agent, &mut table)),
+                None => (&*spec.observation, rows),
+            };
             for (at, leaf) in layout.leaves().iter().enumerate() {
-                let value = step.observations.rows().leaf_value(layout, at, 0);
+                let value = rows.leaf_value(layout, at, 0);
                 if !leaf.space.contains(&value) && !value.holds_pickle() {
                     let (path, space) = (&leaf.path, &leaf.space);
                     return fail(format!(

@@ -18,6 +18,7 @@ mod evaluate;
 mod making;
 pub mod mock;
 mod natural;
+mod parallel;
 mod registry;
 mod single;
 
@@ -25,10 +26,15 @@ pub use check::{Finding, Report, Verdict};
 pub use config::{Backend, Config};
 pub use envyard_bridge::{BOOT, Handler, Host, Interpreter, Source, WORKER_MODULES, find_interpreter};
 pub use envyard_core::*;
-pub use envyard_pool::{Finals, PoolOptions, Reset, Staged, Step, VecEnv, usable_cores};
+#[cfg(feature = "flatland")]
+pub use envyard_flatland as flatland;
+pub use envyard_pool::{
+    ActionsByAgent, AgentStep, Finals, ParallelEnv, PoolOptions, Reset, Staged, Step, VecEnv, usable_cores,
+};
 pub use evaluate::{Budget, Episode, Evaluation, Policy, RandomPolicy, evaluate};
 pub use making::Embedding;
 pub use natural::Natural;
+pub use parallel::{make_parallel, make_parallel_vec};
 pub use registry::{Registry, Request};
 pub use single::{SingleEnv, SingleStep};
 

@@ -133,7 +133,11 @@ impl Registry {
 
     /// Builds one env, which the caller resets when it ends.
     pub fn make(&self, config: &Config) -> Result<SingleEnv> {
-        self.make_vec(&config.clone().num_envs(1).autoreset_mode(Autoreset::Disabled)).map(SingleEnv::new)
+        let pool = self.make_vec(&config.clone().num_envs(1).autoreset_mode(Autoreset::Disabled))?;
+        if pool.roster().is_ok() {
+            bail!(InvalidArgument, "{} has many agents: use make_parallel", config.env);
+        }
+        Ok(SingleEnv::new(pool))
     }
 
     /// Builds the envs of a configuration for a program that embeds envyard.

@@ -33,6 +33,9 @@ impl Registry {
             for (id, plan) in envyard_classic::ENVS {
                 registry.register_blueprint(id, move |request| Ok(plan(request.arguments)));
             }
+            #[cfg(feature = "flatland")]
+            registry
+                .register_blueprint("Flatland-v0", |request| envyard_flatland::blueprint(request.arguments));
             crate::mock::register(&mut registry);
             registry
         });

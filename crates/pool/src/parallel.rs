@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use envyard_core::{
-    ActionSink, Actions, AgentInfo, AgentTable, Autoreset, Columns, DType, Dict, ErrorKind, Result, Roster,
-    Space, Value, bail, error,
+    ActionSink, Actions, AgentInfo, AgentTable, Autoreset, Columns, DType, Dict, Error, ErrorKind, Result,
+    Roster, Space, Value, bail, error,
 };
 
 use crate::{Reset, Step, VecEnv};
@@ -142,14 +142,20 @@ impl ActionsByAgent {
     pub fn index_of(&self, id: &Value) -> Result<usize> {
         let handle = id.as_int().ok().and_then(|handle| usize::try_from(handle).ok());
         let handle = handle.filter(|&index| self.ids.get(index) == Some(&Value::Int(index as i64)));
-        handle.or_else(|| self.ids.iter().position(|known| known == id)).ok_or_else(|| {
-            let first = Value::List(self.ids.iter().take(8).cloned().collect());
-            error!(
-                InvalidAction,
-                "there is no agent {id}; the {} possible agents begin {first}",
-                self.ids.len()
-            )
-        })
+        handle.or_else(|| self.ids.iter().position(|known| known == id)).ok_or_else(|| self.unknown(id))
+    }
+
+    /// The error for an id that is no agent's.
+    #[cold]
+    pub fn unknown(&self, id: impl std::fmt::Display) -> Error {
+        let first = Value::List(self.ids.iter().take(8).cloned().collect());
+        error!(InvalidAction, "there is no agent {id}; the {} possible agents begin {first}", self.ids.len())
+    }
+
+    /// Whether the action of the agent at this index matters.
+    #[inline]
+    pub fn is_live(&self, agent: usize) -> bool {
+        self.is_live[agent]
     }
 
     /// Forgets the last step's actions.

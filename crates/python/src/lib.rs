@@ -5,6 +5,7 @@ mod arrays;
 mod embedding;
 mod errors;
 mod infos;
+mod parallel;
 mod pool;
 mod results;
 mod seeds;
@@ -30,6 +31,7 @@ pub fn export(module: &Bound<'_, PyModule>, registry: Registry) -> PyResult<()> 
     embedding::install(module)?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<pool::Pool>()?;
+    module.add_class::<parallel::World>()?;
     module.add_function(wrap_pyfunction!(ids, module)?)?;
     module.add_function(wrap_pyfunction!(check, module)?)?;
     module.add_function(wrap_pyfunction!(main, module)?)

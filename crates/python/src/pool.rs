@@ -13,6 +13,7 @@ use crate::actions::Given;
 use crate::embedding::{Signals, configure, fork_generation};
 use crate::errors::OrRaise;
 use crate::infos::Keys;
+use crate::parallel::add_masks;
 use crate::results::{Observations, Results};
 use crate::spaces::to_gymnasium;
 use crate::values::{dict_from_python, from_python, to_python};
@@ -43,7 +44,7 @@ pub struct Held {
 
 impl Held {
     #[inline]
-    fn releases_gil(&self) -> bool {
+    pub fn releases_gil(&self) -> bool {
         self.may_wait || self.envs.step_cost() >= WORTH_RELEASING_GIL
     }
 
@@ -59,6 +60,7 @@ impl Held {
     pub fn step_infos<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let Self { envs, keys, .. } = self;
         let infos = keys.batched(py, envs.infos())?;
+        add_masks(envs, &infos)?;
         if envs.options().autoreset == Autoreset::SameStep
             && envs.chunks().any(|(_, chunk)| chunk.finals().is_some())
         {
@@ -138,7 +140,9 @@ impl Pool {
         let mut observations = Observations::fresh(py, &envs.spec().observation, envs.num_envs())?;
         let rows = observations.rows();
         self.run(py, release, || work(envs, rows))?;
-        Ok((observations.into_python(py, envs.observation_space())?, keys.batched(py, envs.infos())?))
+        let infos = keys.batched(py, envs.infos())?;
+        add_masks(envs, &infos)?;
+        Ok((observations.into_python(py, envs.observation_space())?, infos))
     }
 
     /// [`Pool::begin`] for one env.

@@ -23,12 +23,20 @@ impl AgentInfo {
 
     /// Sets the info of world `env` from PettingZoo's, which is by agent. A key becomes an array if all
     /// agents that are `present` have numbers of one type and shape under it.
-    pub fn gather(by_agent: Dict, agents: &[Value], present: &[bool], infos: &mut Infos, env: usize) -> Result<()> {
+    pub fn gather(
+        by_agent: Dict,
+        agents: &[Value],
+        present: &[bool],
+        infos: &mut Infos,
+        env: usize,
+    ) -> Result<()> {
         let mut by_key: Vec<(Value, Vec<(usize, Value)>)> = Vec::new();
         for (id, info) in by_agent {
             let (agent, info) = match (agents.iter().position(|known| *known == id), info) {
                 (Some(agent), Value::Dict(info)) => (agent, info),
-                (Some(_), info) => bail!(MalformedResult, "expected a dict as the info of agent {id}, got {info}"),
+                (Some(_), info) => {
+                    bail!(MalformedResult, "expected a dict as the info of agent {id}, got {info}")
+                }
                 (None, value) => {
                     infos.set_value(env, id, value);
                     continue;
@@ -44,7 +52,9 @@ impl AgentInfo {
         let reported = present.iter().filter(|&&present| present).count();
         for (key, values) in by_key {
             match (&key, stack(&values, agents.len()).filter(|_| values.len() == reported)) {
-                (Value::Text(key), Some(array)) => infos.set_numbers(env, key, Form::Array, array.shape(), array.view()),
+                (Value::Text(key), Some(array)) => {
+                    infos.set_numbers(env, key, Form::Array, array.shape(), array.view())
+                }
                 _ => {
                     let keyed = values.into_iter().map(|(agent, value)| (agents[agent].clone(), value));
                     infos.set_value(env, key, keyed.collect::<Dict>());
@@ -109,7 +119,8 @@ fn stack(values: &[(usize, Value)], agents: usize) -> Option<Array> {
     let first = numbers(&values.first()?.1)?;
     let mut stacked = Array::zeros(first.dtype(), &[&[agents], first.shape()].concat());
     for (agent, value) in values {
-        let own = numbers(value).filter(|own| own.dtype() == first.dtype() && own.shape() == first.shape())?;
+        let own =
+            numbers(value).filter(|own| own.dtype() == first.dtype() && own.shape() == first.shape())?;
         stacked.bytes_mut()[agent * own.bytes().len()..][..own.bytes().len()].copy_from_slice(own.bytes());
     }
     Some(stacked)

@@ -219,10 +219,10 @@ impl Infos {
         let make = |len| Data::numbers(len, Form::Array, T::DTYPE, &shape);
         let field = self.field(key, || key.into(), |data| data.holds(Form::Array, T::DTYPE, &shape), make);
         field.mask[env] = true;
-        if let Data::Numbers(_, array) = &mut field.data
-            && let Ok(elements) = array.as_slice_mut()
-        {
-            elements[env * shape[0]..][..shape[0]].iter_mut().zip(values).for_each(|(to, value)| *to = value);
+        if let Data::Numbers(_, array) = &mut field.data {
+            // As bytes, since a typed view of booleans would check every env's.
+            let row = array.bytes_mut()[env * shape[0] * size_of::<T>()..].chunks_exact_mut(size_of::<T>());
+            values.zip(row).for_each(|(value, to)| to.copy_from_slice(ArrayRef::new(&[value]).bytes));
         }
     }
 

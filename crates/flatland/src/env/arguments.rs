@@ -17,7 +17,7 @@ const COST_PER_TRAIN: Duration = Duration::from_nanos(150);
 
 /// How to build `Flatland-v0` from arguments. `docs/flatland.md` lists them.
 pub fn blueprint(arguments: &Arguments) -> Result<Blueprint> {
-    let first = arguments.construct(0, &Flatland::from_args)?.setup.generator;
+    let first = arguments.construct(arguments.first_env, &Flatland::from_args)?.setup.generator;
     let step_cost = COST_PER_TRAIN * first.dimensions().trains as u32;
     // With equal arguments, all envs share one generator, and a scenario is read once.
     let shared = arguments.each.is_empty().then_some(first);

@@ -60,7 +60,9 @@ pub trait Generator: Send + Sync {
 /// The part of a [`Procedural`] generator that lays rails and says where trains go.
 pub trait RailGenerator: Send + Sync {
     /// Refuses sizes at which it could never succeed.
-    fn check(&self, dimensions: Dimensions) -> Result<()>;
+    fn check(&self, _dimensions: Dimensions) -> Result<()> {
+        Ok(())
+    }
 
     /// Draws rails, and a line for each train.
     fn lay_out(&self, dimensions: Dimensions, rng: &mut RandomState) -> Result<Layout>;

@@ -1,8 +1,9 @@
 use std::collections::HashSet;
 
+use envyard_core::{Arguments, Columns, Command, Dict, Orders, Outcome};
 use envyard_flatland::{
     Action, ComplexRails, Dimensions, Observer, RandomRails, RandomState, SparseRails, TreeFormat,
-    TreeObserver, TreeOptions, World,
+    TreeObserver, TreeOptions, World, blueprint,
 };
 
 use crate::{generate, wander};
@@ -99,4 +100,28 @@ fn a_world_that_is_over_stays_as_it_is() {
     let mut world = crowded_world(0);
     (0..10_000).for_each(|_| world.step([Action::Stop]));
     assert_eq!(world.elapsed_steps(), world.scene().max_steps());
+}
+
+#[test]
+fn a_step_and_its_observations_allocate_nothing() -> envyard_core::Result<()> {
+    let given = Dict::new().with("n_agents", 20).with("step_memory", 2).with("predict_conflicts", true);
+    let given =
+        given.with("x_dim", 50).with("n_cities", 4).with("line_length", 3).with("malfunction_interval", 50);
+    let mut sim = (blueprint(&Arguments { shared: given, ..Default::default() })?.build)(0..1)?;
+    let mut outcome = Outcome::new(sim.spec(), 1);
+    let [mut seen, mut actions] =
+        [&sim.spec().observation, &sim.spec().action].map(|it| Columns::zeros(it, 1));
+    sim.advance(&Orders { seeds: &[Some(3.into())], ..Orders::bare(&[Command::Reset]) }, &mut outcome)?;
+    actions.rows_mut().get_mut::<i64>(0)?.fill(2);
+    let mut step = || {
+        outcome.clear();
+        sim.advance(&Orders { actions: actions.rows(), ..Orders::bare(&[Command::Step]) }, &mut outcome)
+            .unwrap();
+        sim.observe(None, &mut seen.rows_mut()).unwrap();
+        assert!(!outcome.over[0]);
+    };
+    // The first step copies the generator for the malfunctions.
+    step();
+    assert_eq!(allocation_counter::measure(|| (0..300).for_each(|_| step())).count_total, 0);
+    Ok(())
 }

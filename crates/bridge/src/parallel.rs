@@ -1,0 +1,58 @@
+//! A PettingZoo parallel env's share of a worker's messages. `parallel.py` is the other end.
+//!
+//! In the answer for one world, the first flag says whether it is over. The info is by agent. Every agent's
+//! reward follows, then every agent's flags, then the reported agents' leaves of no fixed size.
+
+use envyard_core::{AgentInfo, AgentTable, Dict, Outcome, Result, Roster, RowsMut, Space, Spec, Value};
+
+use crate::codec::{Decoder, garbled};
+
+const PRESENT: u8 = 1;
+const TERMINATED: u8 = 2;
+const TRUNCATED: u8 = 4;
+
+/// The spec of a world, from its two Dict spaces by agent.
+pub fn world_spec(observation: Space, action: Space, metadata: Dict) -> Result<Spec> {
+    let (Space::Dict(observations), Space::Dict(actions)) = (observation, action) else {
+        return Err(garbled());
+    };
+    let (agents, observations) = observations.into_iter().unzip();
+    let actions = actions.into_iter().map(|(_, space)| space).collect();
+    Spec::multi_agent(agents, (observations, actions), None, metadata)
+}
+
+/// Reads what follows the flags in the answer for world `env`.
+pub fn read_world(
+    reply: &mut Decoder,
+    (agents, roster): (&[Value], &Roster),
+    env: usize,
+    outcome: &mut Outcome,
+    observations: &mut RowsMut,
+) -> Result<()> {
+    let (infos, slots) = (reply.value()?, outcome.slots(env));
+    for slot in slots.clone() {
+        outcome.rewards[slot] = f64::from_ne_bytes(reply.array()?);
+    }
+    for slot in slots.clone() {
+        let flags = reply.byte()?;
+        [outcome.present[slot], outcome.terminated[slot], outcome.truncated[slot]] =
+            [PRESENT, TERMINATED, TRUNCATED].map(|flag| flags & flag != 0);
+    }
+    let (present, mut table) = (&outcome.present[slots], AgentTable::new());
+    for (agent, &is_present) in present.iter().enumerate() {
+        let mut row = roster.observations.row_mut(observations, env, agent, &mut table);
+        if !is_present {
+            row.clear();
+            continue;
+        }
+        for leaf in 0..row.view().leaves() {
+            if let Some(value) = row.values_mut(leaf).first_mut() {
+                *value = reply.value()?;
+            }
+        }
+    }
+    match infos {
+        Value::Dict(by_agent) => AgentInfo::gather(by_agent, agents, present, &mut outcome.infos, env),
+        _ => Ok(()),
+    }
+}

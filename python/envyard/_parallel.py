@@ -1,0 +1,42 @@
+"""Worlds with many agents."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from . import _native
+from ._making import EnvSource, Order
+from ._vec_env import VecEnv
+
+if TYPE_CHECKING:
+    from ._parallel_env import ParallelEnv
+
+
+def make_parallel(env: EnvSource, **options: Any) -> ParallelEnv:
+    """Builds one world as a `pettingzoo.ParallelEnv`. The options are those of `make`."""
+    from ._parallel_env import ParallelEnv
+
+    order = Order.of_one(env, options)
+    return ParallelEnv(order, order.build())
+
+
+def make_parallel_vec(env: EnvSource, num_envs: int | None = None, **options: Any) -> ParallelVecEnv:
+    """Builds `num_envs` worlds that step together, as arrays `[env, agent, ...]`, with the options of `make_vec`."""
+    order = Order.of_many(env, num_envs, options)
+    return ParallelVecEnv(order, order.build())
+
+
+class ParallelVecEnv(VecEnv):
+    """Worlds that step together. `make_parallel_vec` builds one.
+
+    The single spaces are those of a whole world. Rewards and flags are `[env, agent]`, and the infos have three
+    masks: `present` for the agents that are reported, `live` for those that act next, and `over` for the worlds
+    whose episode has ended.
+    """
+
+    _HAS_MANY_AGENTS = True
+
+    def __init__(self, order: Order, pool: _native.Pool) -> None:
+        super().__init__(order, pool)
+        self.possible_agents: list[Any] = pool.describe()["agents"]
+        self.spec = None

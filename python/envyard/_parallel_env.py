@@ -1,0 +1,99 @@
+"""One world as a `pettingzoo.ParallelEnv`. PettingZoo is imported only when this module is."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.util
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from gymnasium import Space
+
+from . import _native
+from ._making import Order
+from ._shell import ShellOfOne
+
+if TYPE_CHECKING or importlib.util.find_spec("pettingzoo") is None:
+    Base = object
+else:
+    from pettingzoo import ParallelEnv as Base
+
+ByAgent = dict[Any, Any]
+
+
+class ParallelEnv(ShellOfOne, Base):
+    """One world. `make_parallel` builds it. The episode is over when `agents` is empty."""
+
+    _HAS_MANY_AGENTS = True
+    _COPIED = ("_spaces",)
+
+    def __init__(self, order: Order, pool: _native.Pool) -> None:
+        ShellOfOne.__init__(self, order, pool)
+        facts = pool.describe()
+        self._world = _native.World(pool)
+        # Made on first use, since there may be thousands of agents. A Python env's come over with their classes.
+        self._spaces: dict[Any, tuple[Space[Any], Space[Any]]] = {}
+        if self.backend == "python" and order.in_own_interpreter:
+            with contextlib.suppress(Exception):
+                observations, actions = pool.get_attr(0, "observation_space"), pool.get_attr(0, "action_space")
+                self._spaces = {agent: (observations[agent], actions[agent]) for agent in facts["agents"]}
+        own = {"possible_agents": facts["agents"], "render_mode": order.render_mode(pool)}
+        vars(self).update(own, metadata={"render_modes": [], **facts["metadata"]})
+        self._bind("step", ParallelEnv, self._world.step)
+
+    @property
+    def agents(self) -> list[Any]:
+        """The agents that act in the next step."""
+        return self._world.agents()
+
+    def observation_space(self, agent: Any) -> Space[Any]:
+        """One agent's observation space: the same object every time."""
+        return self._spaces_of(agent)[0]
+
+    def action_space(self, agent: Any) -> Space[Any]:
+        """One agent's action space: the same object every time."""
+        return self._spaces_of(agent)[1]
+
+    @property
+    def observation_spaces(self) -> ByAgent:
+        """Every possible agent's observation space."""
+        return {agent: self.observation_space(agent) for agent in self.possible_agents}
+
+    @property
+    def action_spaces(self) -> ByAgent:
+        """Every possible agent's action space."""
+        return {agent: self.action_space(agent) for agent in self.possible_agents}
+
+    def _spaces_of(self, agent: Any) -> tuple[Space[Any], Space[Any]]:
+        if agent not in self._spaces:
+            self._spaces[agent] = self._world.spaces(agent)
+        return self._spaces[agent]
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[ByAgent, ByAgent]:
+        """Starts an episode, and returns the first agents' observations and infos."""
+        return self._world.reset(seed, options)
+
+    def step(self, actions: Mapping[Any, Any]) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
+        """Takes the live agents' actions. An agent is reported on the step that ends it, and never after."""
+        return self._world.step(actions)
+
+    def restore(self, data: bytes) -> tuple[ByAgent, ByAgent]:
+        """Returns to a snapshot, and gives its observations and infos. For a Python env this runs its pickle."""
+        return self._world.restore(bytes(memoryview(data)))
+
+    def state(self) -> Any:
+        """The env's view of the whole world, if it has one."""
+        try:
+            return self.call("state")
+        except AttributeError:
+            raise NotImplementedError(f"{self} has no global state") from None
+
+    def call(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
+        """Calls a method of the env, or reads an attribute that is no method."""
+        return self._pool.call(0, name, args, kwargs)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name.startswith("_") or name in (*vars(self), "backend") or not hasattr(self, name):
+            super().__setattr__(name, value)
+        else:
+            self._pool.set_attr(0, name, value)
