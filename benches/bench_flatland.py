@@ -1,0 +1,142 @@
+"""Flatland beside flatland-rl 4.3.0, over whole episodes with their resets, and on the largest maps.
+
+flatland-rl needs NumPy 1, so each row is measured by this file, run anew in the environment that has it.
+"""
+
+import itertools
+import json
+import resource
+import statistics
+import subprocess
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import envyard
+import numpy as np
+from timing import ROOT, Tables, markdown, rate, verdict
+
+# The side, the trains and the cities; then the worlds in a batch, and the reference's episodes in a round.
+MAPS = [(30, 7, 2, 512, 3), (50, 20, 5, 256, 1), (100, 100, 15, 64, 1)]
+LARGEST = [(158, 425, 41), (314, 6256, 627)]
+ROUNDS = 3
+ACTION_SHARES = [0.05, 0.1, 0.7, 0.1, 0.05]
+
+Player = Callable[[], int]
+"""Plays whole episodes, and returns their steps."""
+
+
+def options_of(side: int, trains: int, cities: int) -> dict[str, Any]:
+    return {"x_dim": side, "y_dim": side, "n_agents": trains, "n_cities": cities}
+
+
+def actions(*shape: int) -> Any:
+    return np.random.default_rng(0).choice(5, size=(97, *shape), p=ACTION_SHARES)
+
+
+def action_dicts(trains: int) -> Any:
+    return itertools.cycle([dict(enumerate(row)) for row in actions(trains).tolist()])
+
+
+def reference(options: dict[str, Any], episodes: int) -> Player:
+    """With its plain trees, which cost it less than the flattened and normalised ones that we return."""
+    from flatland.env_generation.env_generator import env_generator
+    from flatland.envs.observations import TreeObsForRailEnv
+    from flatland.envs.predictions import ShortestPathPredictorForRailEnv
+
+    trees = TreeObsForRailEnv(max_depth=2, predictor=ShortestPathPredictorForRailEnv(30))
+    env, chosen = env_generator(seed=0, obs_builder_object=trees, **options)[0], action_dicts(options["n_agents"])
+
+    def play() -> int:
+        steps = 0
+        for _ in range(episodes):
+            env.reset()
+            while not env.dones["__all__"]:
+                env.step(next(chosen))
+                steps += 1
+        return steps
+
+    return play
+
+
+def dicts(options: dict[str, Any]) -> Player:
+    env, chosen = envyard.make_parallel("Flatland-v0", **options), action_dicts(options["n_agents"])
+    env.reset(seed=0)
+
+    def play() -> int:
+        steps, until = 0, time.perf_counter() + 0.5
+        while time.perf_counter() < until:
+            env.reset()
+            while env.agents:
+                env.step(next(chosen))
+                steps += 1
+        return steps
+
+    return play
+
+
+def arrays(options: dict[str, Any], worlds: int, threads: int) -> Player:
+    envs = envyard.make_parallel_vec("Flatland-v0", worlds, workers=threads, **options)
+    chosen = itertools.cycle(list(actions(worlds, options["n_agents"])))
+    envs.reset(seed=0)
+    calls = max(envs.get_attr("max_steps"))
+
+    def play() -> int:
+        # The call after an ending is a reset, and no step.
+        return sum(worlds - int(np.count_nonzero(envs.step(next(chosen))[4]["over"])) for _ in range(calls))
+
+    return play
+
+
+def timed(play: Player) -> float:
+    started = time.perf_counter()
+    return play() / (time.perf_counter() - started)
+
+
+def race_on(side: int, trains: int, cities: int, worlds: int, episodes: int) -> list[object]:
+    options = options_of(side, trains, cities)
+    players = [reference(options, episodes), dicts(options), arrays(options, worlds, 1), arrays(options, worlds, 2)]
+    rates: list[list[float]] = [[] for _ in players]
+    for turn, index in itertools.product(range(ROUNDS), range(len(players))):
+        # One episode of the reference on the largest map takes about a minute.
+        if index > 0 or trains < 100 or turn == 1:
+            rates[index].append(timed(players[index]))
+    theirs, one, batch, threaded = map(statistics.median, rates)
+    cells = [rate(one), *verdict(one / theirs, 40), worlds, rate(batch), *verdict(batch / theirs, 100)]
+    return [f"{side}x{side}, {trains}, {cities}", rate(theirs), *cells, *verdict(threaded / batch, 1.8)]
+
+
+def one_episode(side: int, trains: int, cities: int) -> list[object]:
+    def peak_megabytes() -> float:
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+
+    chosen = itertools.cycle(list(actions(1, trains)))
+    before, started = peak_megabytes(), time.perf_counter()
+    envs = envyard.make_parallel_vec("Flatland-v0", max_rail_pairs_in_city=2, **options_of(side, trains, cities))
+    infos, steps = envs.reset(seed=0)[1], 0
+    ready = time.perf_counter()
+    while not infos["over"][0]:
+        infos, steps = envs.step(next(chosen))[4], steps + 1
+    seconds = time.perf_counter() - ready
+    times = [f"{1e3 * (ready - started):,.0f} ms", f"{steps:,}", f"{seconds:.2f} s", rate(steps / seconds)]
+    return [f"{side}x{side}, {trains:,}, {cities}", *times, f"{peak_megabytes() - before:,.0f} MB"]
+
+
+def measured(row: Callable[..., list[object]], arguments: tuple[int, ...]) -> Any:
+    command = [str(ROOT / ".venvs/flatland/bin/python"), __file__, row.__name__, *map(str, arguments)]
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+
+
+def tables() -> Tables:
+    header = ["Map, trains, cities", "flatland-rl", "`make_parallel`", "Ratio", "Target", "Worlds"]
+    header += ["`make_parallel_vec`", "Ratio", "Target", "Two threads", "Target"]
+    yield "flatland", markdown(header, [measured(race_on, work) for work in MAPS])
+    header = ["Map, trains, cities", "Build and reset", "Steps", "Episode", "Steps/s", "Added peak memory"]
+    yield "flatland-largest", markdown(header, [measured(one_episode, work) for work in LARGEST])
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    print(json.dumps(globals()[sys.argv[1]](*map(int, sys.argv[2:]))))
