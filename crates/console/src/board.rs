@@ -142,12 +142,17 @@ impl Board {
     pub fn fetch(&mut self, pc: u32, cycle: u32) -> u32 {
         match self.locate_plain(pc, 3) {
             Some(at) => u32::from_le_bytes(self.rom.program[at..at + 4].try_into().expect("four bytes")),
-            None => self.fetch_bytewise(pc, cycle),
+            None => self.fetch_elsewhere(pc, cycle),
         }
     }
 
     #[inline(never)]
-    fn fetch_bytewise(&mut self, pc: u32, cycle: u32) -> u32 {
+    fn fetch_elsewhere(&mut self, pc: u32, cycle: u32) -> u32 {
+        if Device::Ram.answers(pc)
+            && let Some(bytes) = self.machine.ram[pc as usize % 128..].first_chunk()
+        {
+            return u32::from_le_bytes(*bytes);
+        }
         let mut bytes = [self.read(pc, 0, cycle), 0, 0, 0];
         for index in 1..Opcode::decode(bytes[0]).length as usize {
             bytes[index] = self.read(pc + index as u32, bytes[index - 1], cycle);

@@ -25,7 +25,7 @@ impl Fetcher {
     /// A voice counts down from `top` and starts again, so its flag is a square wave.
     fn oscillate(&mut self, ticks: i64) {
         let period = i64::from(self.top) + 1;
-        let low = i64::from(self.counter as u8) - ticks % period;
+        let low = i64::from(self.counter as u8) - if ticks < period { ticks } else { ticks % period };
         let low = if self.top == 0 { 0 } else { (if low < 0 { low + period } else { low }) as u8 };
         if low <= self.bottom.max(self.top) {
             self.flag = low > self.bottom;
@@ -109,7 +109,7 @@ impl Dpc {
 
     fn amplitude(&mut self, cycle: u32) -> u8 {
         let ticks = MUSIC_HERTZ * (i64::from(cycle) - self.music_time) as f64 / CPU_HERTZ + self.spare_ticks;
-        (self.music_time, self.spare_ticks) = (cycle.into(), ticks.fract());
+        (self.music_time, self.spare_ticks) = (cycle.into(), ticks - ticks as i64 as f64);
         let voices = self.fetchers[FIRST_VOICE..].iter_mut().zip([4, 5, 6]);
         let mut amplitude = 0;
         for (voice, volume) in voices.filter(|(voice, _)| voice.plays_music) {

@@ -70,8 +70,23 @@ pub(crate) struct Opcode {
     pub cycles: u32,
 }
 
+static OPCODES: [Opcode; 256] = {
+    let mut opcodes = [Opcode::work_out(0); 256];
+    let mut byte = 0;
+    while byte < 256 {
+        opcodes[byte] = Opcode::work_out(byte as u8);
+        byte += 1;
+    }
+    opcodes
+};
+
 impl Opcode {
+    #[inline(always)]
     pub const fn decode(byte: u8) -> Self {
+        OPCODES[byte as usize]
+    }
+
+    const fn work_out(byte: u8) -> Self {
         let operation = OPERATIONS[byte as usize];
         let mode = mode(byte, operation);
         let access = access(operation, mode);

@@ -10,6 +10,7 @@ use cranelift_frontend::FunctionBuilder;
 use crate::LINE_CYCLES;
 use crate::board::{Board, Device};
 use crate::cpu::Register;
+use crate::rom::Scheme;
 use crate::tia::Write;
 
 pub(super) const PC: i32 = offset_of!(Board, machine.cpu.pc) as i32;
@@ -93,13 +94,28 @@ pub(super) fn build_exit(code: &mut FunctionBuilder) {
     code.ins().return_(&[]);
 }
 
-/// Reads for translated code, unless that would change the cartridge. What it does read can be read again at the
-/// same time to the same effect, so the instruction may still be handed to the interpreter afterwards.
-pub(super) extern "C" fn read(board: &mut Board, clock: u64, log: usize, address: u64, bus: u64) -> u64 {
+/// Reads for translated code, but never switches banks.
+///
+/// Unless the read `IS_LAST` in its instruction, that may yet be handed to the interpreter, which reads again. So it
+/// is then refused if it would change the cartridge at all. Any other read can be repeated to the same effect.
+pub(super) extern "C" fn read<const IS_LAST: bool>(
+    board: &mut Board,
+    clock: u64,
+    log: usize,
+    address: u64,
+    bus: u64,
+) -> u64 {
     let address = address as u32;
-    if Device::at(address) == Device::Cartridge && board.rom.scheme.reacts_to_read(address & 0xfff) {
+    if refuses(board.rom.scheme, address, IS_LAST) {
         return REFUSED;
     }
     board.video.logged = (log - board.video.writes.as_ptr().addr()) / size_of::<Write>();
     board.read(address, bus as u8, (clock >> CLOCK_SHIFT) as u32).into()
+}
+
+#[inline(always)]
+pub(super) fn refuses(scheme: Scheme, address: u32, is_last: bool) -> bool {
+    let offset = address & 0xfff;
+    Device::at(address) == Device::Cartridge
+        && if is_last { scheme.hotspots().contains(&offset) } else { scheme.reacts_to_read(offset) }
 }

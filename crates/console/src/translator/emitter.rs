@@ -17,7 +17,7 @@ use super::table::{BANK_SHIFT, DECIMAL_SHIFT};
 use super::value::{Builder, Value};
 use crate::LINE_CYCLES;
 use crate::cpu::instructions::execute;
-use crate::cpu::opcodes::{Opcode, Operation};
+use crate::cpu::opcodes::{Access, Opcode, Operation};
 use crate::cpu::{Datapath, Register};
 use crate::rom::Scheme;
 use crate::timer::{WAIT_LOOP_LENGTH, WaitLoop};
@@ -68,6 +68,8 @@ pub(super) struct Emitter<'a, 'f> {
     pub read_signature: ir::SigRef,
     /// Whether the instruction is a call or a return, for which only the usual memory is worth any code.
     pub is_call: bool,
+    /// Whether the instruction ends with the read of its operand.
+    pub only_reads: bool,
     region_signature: ir::SigRef,
     exit: usize,
     /// The registers, then the clock, the log and the budget.
@@ -108,6 +110,7 @@ pub(super) fn build_region(code: &Builder, region: &Region, exit: usize, native:
         state,
         read_signature: builder.import_signature(abi::signature(native, 5, 1)),
         is_call: false,
+        only_reads: false,
         region_signature: builder.import_signature(abi::region_signature()),
         exit,
         variables,
@@ -177,6 +180,7 @@ impl<'a, 'f> Emitter<'a, 'f> {
         (self.pc, self.before, self.bail, self.is_unreachable) = (pc, self.state, None, false);
         self.state.budget.change -= 1;
         let opcode = Opcode::decode(code as u8);
+        self.only_reads = opcode.access == Access::Read;
         self.require_stack_in_ram(opcode.operation);
         execute(self, opcode, pc, code);
 

@@ -48,7 +48,9 @@ impl<'a, 'f> Emitter<'a, 'f> {
             Device::Cartridge if scheme.plain_offsets().contains(&offset) => self.read_only(usual, address),
             _ if is_pointer => self.read_only(Device::Cartridge, address),
             Device::Ram => self.read_only(usual, address),
-            Device::Cartridge if address.known().is_some() && scheme.reacts_to_read(offset) => {
+            Device::Cartridge
+                if address.known().is_some_and(|known| abi::refuses(scheme, known, self.only_reads)) =>
+            {
                 self.bail_always();
                 return 0.into();
             }
@@ -91,7 +93,9 @@ impl<'a, 'f> Emitter<'a, 'f> {
     fn read_device(&mut self, address: Value<'a, 'f>, bus: Value<'a, 'f>) -> ir::Value {
         let (clock, log) = (self.total(self.state.clock), self.total(self.state.log));
         let arguments = [self.board, clock, log, address.emit(self.code), bus.emit(self.code)];
-        let function = self.constant(abi::read as *const () as i64);
+        let function =
+            if self.only_reads { abi::read::<true> as *const () } else { abi::read::<false> as *const () };
+        let function = self.constant(function as i64);
         let call = self.code.borrow_mut().ins().call_indirect(self.read_signature, function, &arguments);
         let byte = self.code.borrow().inst_results(call)[0];
         if address.max >= BANK {
