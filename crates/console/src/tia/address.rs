@@ -43,19 +43,3 @@ pub const CXCLR: u8 = 0x2c;
 pub const fn affects_picture(register: u8) -> bool {
     matches!(register, VBLANK | NUSIZ0..=RESBL | GRP0..=CXCLR)
 }
-
-/// How many colour clocks a write takes to show, by register and by its cycle modulo 4.
-pub static DELAYS: [[u8; 4]; 64] = {
-    let mut delays = [[0; 4]; 64];
-    let mut register = 0;
-    while register < 64 {
-        delays[register as usize] = match register {
-            VBLANK | REFP0 | REFP1 | GRP0 | GRP1 => [1; 4],
-            NUSIZ0 | NUSIZ1 | RESM0 | RESM1 => [8; 4],
-            PF0..=PF2 => [4, 5, 2, 3],
-            _ => [0; 4],
-        };
-        register += 1;
-    }
-    delays
-};

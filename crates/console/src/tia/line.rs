@@ -27,15 +27,49 @@ fn any<S: Simd>(simd: S, bits: u32x8<S>) -> bool {
 }
 
 impl Tia {
-    /// Moves the beam forward to `clock`, finishing the lines on the way. Returns the pixel that it is on.
+    /// Moves the beam forward to `clock`, which is seldom past this line. Returns the pixel that it is on.
     #[inline(always)]
-    pub(super) fn advance<S: Simd, const PAINT: bool>(
+    pub(super) fn reach<S: Simd, const PAINT: bool>(
         &mut self,
         simd: S,
         clock: i32,
         pixels: &mut [u8],
     ) -> usize {
+        // With both bits set, the playfield's colour depends on which objects are on, so any write may change it.
+        if clock > self.line_end || PAINT && self.state.ctrlpf & (SCORE | PRIORITY) == SCORE | PRIORITY {
+            self.resolve_until::<S, PAINT>(simd, clock, pixels);
+        }
         self.state.beam = self.state.beam.max(clock);
+        self.x()
+    }
+
+    /// Moves the beam forward to `clock`, and resolves all that it has passed.
+    #[cold]
+    #[inline(never)]
+    pub(super) fn resolve_until<S: Simd, const PAINT: bool>(
+        &mut self,
+        simd: S,
+        clock: i32,
+        pixels: &mut [u8],
+    ) {
+        simd.vectorize(
+            #[inline(always)]
+            || {
+                self.finish_lines::<S, PAINT>(simd, clock, pixels);
+                self.state.beam = self.state.beam.max(clock);
+                self.resolve::<S, PAINT>(simd, self.x(), pixels);
+            },
+        );
+    }
+
+    /// Finishes the lines that end before `clock`.
+    #[inline(always)]
+    pub(super) fn finish_lines<S: Simd, const PAINT: bool>(
+        &mut self,
+        simd: S,
+        clock: i32,
+        pixels: &mut [u8],
+    ) {
         // A write on the very boundary still belongs to the old line, whose end can undo it.
         while clock > self.line_end {
             self.resolve::<S, PAINT>(simd, SCREEN_WIDTH, pixels);
@@ -51,7 +85,6 @@ impl Tia {
             self.resolved = 0;
             self.enter_row(self.row + 1);
         }
-        self.x()
     }
 
     #[inline(always)]

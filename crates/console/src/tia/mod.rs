@@ -40,6 +40,16 @@ impl Write {
     pub fn new(register: u8, value: u8, cycle: u32) -> Self {
         Self(cycle << 16 | u32::from(register) << 8 | u32::from(value))
     }
+
+    #[inline(always)]
+    fn clock(self) -> i32 {
+        3 * (self.0 >> 16) as i32
+    }
+
+    #[inline(always)]
+    fn register(self) -> u8 {
+        (self.0 >> 8) as u8 % 64
+    }
 }
 
 /// How the starfield effect makes missile 0 look.
@@ -67,7 +77,8 @@ pub(crate) struct Registers {
     ctrlpf: u8,
     /// The playfield's reflection in force, which can lag behind `ctrlpf`.
     mirrored: bool,
-    playfield: [u8; 3],
+    /// A word each, since a load that spans a fresh store of one byte would have to wait for it.
+    playfield: [u32; 3],
     /// Each player's new graphics, then the old ones that vertical delay shows.
     graphics: [[u8; 2]; 2],
     ball_enabled: [bool; 2],
@@ -202,7 +213,9 @@ impl Tia {
         for &write in writes {
             self.apply::<S, PAINT>(simd, write, pixels);
         }
-        let x = self.advance::<S, PAINT>(simd, 3 * until as i32, pixels);
+        let until = writes.last().map_or(0, |write| write.clock()).max(3 * until as i32);
+        self.finish_lines::<S, PAINT>(simd, until, pixels);
+        let x = self.reach::<S, PAINT>(simd, until, pixels);
         self.resolve::<S, PAINT>(simd, x, pixels);
     }
 

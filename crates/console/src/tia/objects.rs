@@ -63,9 +63,9 @@ impl Tia {
     pub(super) fn show_playfield<S: Simd>(&mut self, simd: S, x: usize) {
         let [pf0, pf1, pf2] = &self.shapes.playfield[usize::from(self.state.mirrored)];
         let values = &self.state.playfield;
-        let shape = pf0[usize::from(values[0])].load(simd)
-            | pf1[usize::from(values[1])].load(simd)
-            | pf2[usize::from(values[2])].load(simd);
+        let shape = pf0[values[0] as usize % 256].load(simd)
+            | pf1[values[1] as usize % 256].load(simd)
+            | pf2[values[2] as usize % 256].load(simd);
         self.change(simd, PLAYFIELD, x, shape);
     }
 

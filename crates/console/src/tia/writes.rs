@@ -19,58 +19,56 @@ fn reset_position(line_clock: i32) -> usize {
 impl Tia {
     #[inline(always)]
     pub(super) fn apply<S: Simd, const PAINT: bool>(&mut self, simd: S, write: Write, pixels: &mut [u8]) {
-        let (cycle, register, value) = (write.0 >> 16, (write.0 >> 8) as u8 % 64, write.0 as u8);
-        let clock = 3 * cycle as i32;
-        let delay = DELAYS[usize::from(register)][cycle as usize % 4];
-        let x = self.advance::<S, PAINT>(simd, clock + i32::from(delay), pixels);
-        // In this mode the playfield's colour depends on which objects are on, so any write may change it.
-        if PAINT && self.state.ctrlpf & (SCORE | PRIORITY) == SCORE | PRIORITY {
-            self.resolve::<S, PAINT>(simd, x, pixels);
+        let (clock, register, value) = (write.clock(), write.register(), write.0 as u8);
+        self.finish_lines::<S, PAINT>(simd, clock, pixels);
+        // The pixel at which a write shows, given its delay in clocks. Writes that draw nothing need not ask.
+        macro_rules! after {
+            ($delay:expr) => {
+                self.reach::<S, PAINT>(simd, clock + $delay, pixels)
+            };
         }
-        let state = &mut self.state;
+        // The playfield changes only between its cells of four pixels.
+        let playfield_delay = 5 - ((clock + 1) & 3);
         // No ranges here: they would be tested one by one, after the jump table.
         match register {
             GRP0 => {
-                state.graphics[P0][0] = value;
-                state.graphics[P1][1] = state.graphics[P1][0];
-                self.show_player(simd, P0, x);
-                if self.state.player_delayed[P1] {
-                    self.show_player(simd, P1, x);
-                }
+                let x = after!(1);
+                self.set_graphics(simd, P0, value, x);
             }
             GRP1 => {
-                state.graphics[P1][0] = value;
-                state.graphics[P0][1] = state.graphics[P0][0];
-                state.ball_enabled[1] = state.ball_enabled[0];
-                self.show_player(simd, P1, x);
-                if self.state.player_delayed[P0] {
-                    self.show_player(simd, P0, x);
-                }
+                let x = after!(1);
+                self.set_graphics(simd, P1, value, x);
+                self.state.ball_enabled[1] = self.state.ball_enabled[0];
                 if self.state.ball_delayed {
                     self.show_ball(simd, x);
                 }
             }
-            PF0 => self.set_playfield(simd, 0, value, x),
-            PF1 => self.set_playfield(simd, 1, value, x),
-            PF2 => self.set_playfield(simd, 2, value, x),
+            PF0 | PF1 | PF2 => {
+                let x = after!(playfield_delay);
+                self.state.playfield[usize::from(register - PF0)] = value.into();
+                self.show_playfield(simd, x);
+            }
             COLUP0 | COLUP1 | COLUPF | COLUBK => {
                 let (index, colour) =
-                    (usize::from(register - COLUP0), value & 0xfe | u8::from(state.colour_loss));
-                if PAINT && state.colours[index] != colour {
+                    (usize::from(register - COLUP0), value & 0xfe | u8::from(self.state.colour_loss));
+                if PAINT && clock > self.first_pixel && self.state.colours[index] != colour {
+                    let x = after!(0);
                     self.resolve::<S, PAINT>(simd, x, pixels);
                 }
                 self.state.colours[index] = colour;
             }
             ENAM0 | ENAM1 => {
-                let player = usize::from(register - ENAM0);
-                state.missile_enabled[player] = value & 2 != 0;
+                let (player, x) = (usize::from(register - ENAM0), after!(0));
+                self.state.missile_enabled[player] = value & 2 != 0;
                 self.show_missile(simd, player, x);
             }
             ENABL => {
-                state.ball_enabled[0] = value & 2 != 0;
+                let x = after!(0);
+                self.state.ball_enabled[0] = value & 2 != 0;
                 self.show_ball(simd, x);
             }
             HMP0 | HMP1 | HMM0 | HMM1 | HMBL => {
+                let state = &mut self.state;
                 if clock - state.last_hmove == 3 * 21
                     && (register, state.motions[M0], value >> 4) == (HMM0, 7, 6)
                 {
@@ -78,21 +76,25 @@ impl Tia {
                 }
                 state.motions[usize::from(register - HMP0)] = value >> 4;
             }
-            HMCLR => state.motions = [0; 5],
-            HMOVE => self.move_objects(simd, clock, x),
+            HMCLR => self.state.motions = [0; 5],
+            HMOVE => {
+                let x = after!(0);
+                self.move_objects(simd, clock, x);
+            }
             NUSIZ0 | NUSIZ1 => {
-                let player = usize::from(register - NUSIZ0);
-                (state.nusiz[player], state.first_copy_hidden[player]) = (value, false);
+                let (player, x) = (usize::from(register - NUSIZ0), after!(8));
+                (self.state.nusiz[player], self.state.first_copy_hidden[player]) = (value, false);
                 self.place_player(simd, player, x);
                 self.renew_missile(simd, player, x);
             }
             REFP0 | REFP1 => {
-                let player = usize::from(register - REFP0);
-                state.reflected[player] = value & 8 != 0;
+                let (player, x) = (usize::from(register - REFP0), after!(1));
+                self.state.reflected[player] = value & 8 != 0;
                 self.place_player(simd, player, x);
             }
             CTRLPF => {
-                if PAINT && (state.ctrlpf ^ value) & (SCORE | PRIORITY) != 0 {
+                let x = after!(0);
+                if PAINT && (self.state.ctrlpf ^ value) & (SCORE | PRIORITY) != 0 {
                     self.resolve::<S, PAINT>(simd, x, pixels);
                 }
                 self.set_playfield_control(simd, value, clock, x);
@@ -101,19 +103,25 @@ impl Tia {
                 self.reset_player::<S, PAINT>(simd, usize::from(register - RESP0), clock, pixels)
             }
             RESM0 | RESM1 | RESBL => {
-                self.reset_missile_or_ball(simd, usize::from(register - RESP0), clock, x)
+                let x = after!(if register == RESBL { 0 } else { 8 });
+                self.reset_missile_or_ball(simd, usize::from(register - RESP0), clock, x);
             }
             VDELP0 | VDELP1 => {
-                let player = usize::from(register - VDELP0);
-                state.player_delayed[player] = value & 1 != 0;
+                let (player, x) = (usize::from(register - VDELP0), after!(0));
+                self.state.player_delayed[player] = value & 1 != 0;
                 self.show_player(simd, player, x);
             }
             VDELBL => {
-                state.ball_delayed = value & 1 != 0;
+                let x = after!(0);
+                self.state.ball_delayed = value & 1 != 0;
                 self.show_ball(simd, x);
             }
-            RESMP0 | RESMP1 => self.lock_missile(simd, usize::from(register - RESMP0), value & 2 != 0, x),
+            RESMP0 | RESMP1 => {
+                let x = after!(0);
+                self.lock_missile(simd, usize::from(register - RESMP0), value & 2 != 0, x);
+            }
             VBLANK | CXCLR => {
+                let x = after!(i32::from(register == VBLANK));
                 self.resolve::<S, PAINT>(simd, x, pixels);
                 match register {
                     VBLANK => self.state.blank = value & 2 != 0,
@@ -124,6 +132,20 @@ impl Tia {
         }
     }
 
+    /// A write to one player's graphics also moves the other's into its register for vertical delay.
+    #[inline(always)]
+    fn set_graphics<S: Simd>(&mut self, simd: S, player: usize, value: u8, x: usize) {
+        let other = 1 - player;
+        self.state.graphics[player][0] = value;
+        self.state.graphics[other][1] = self.state.graphics[other][0];
+        if !self.state.player_delayed[player] {
+            self.show_player(simd, player, x);
+        }
+        if self.state.player_delayed[other] {
+            self.show_player(simd, other, x);
+        }
+    }
+
     /// Places a missile, ending any look that the starfield gave it.
     #[inline(always)]
     fn renew_missile<S: Simd>(&mut self, simd: S, player: usize, x: usize) {
@@ -131,12 +153,6 @@ impl Tia {
             self.state.star = Star::Normal;
         }
         self.place_missile(simd, player, x);
-    }
-
-    #[inline(always)]
-    fn set_playfield<S: Simd>(&mut self, simd: S, register: usize, value: u8, x: usize) {
-        self.state.playfield[register] = value;
-        self.show_playfield(simd, x);
     }
 
     #[inline(always)]
@@ -168,7 +184,7 @@ impl Tia {
             copies(nusiz).iter().map(|offset| (position + 2 * SCREEN_WIDTH - old - offset) % SCREEN_WIDTH);
         let past_copy_start = distances.min().unwrap_or_default();
         let is_inside_copy = (4..4 + (8 << stretch(nusiz))).contains(&past_copy_start);
-        let x = self.advance::<S, PAINT>(simd, clock + if is_inside_copy { RESET_LAG } else { 0 }, pixels);
+        let x = self.reach::<S, PAINT>(simd, clock + if is_inside_copy { RESET_LAG } else { 0 }, pixels);
         self.state.positions[player] = position as u8;
         self.state.first_copy_hidden[player] = past_copy_start >= 4;
         self.line_end_work = true;
@@ -211,6 +227,12 @@ impl Tia {
             state.bar[usize::from(x >= BAR_WIDTH)] = true;
         }
         (state.last_hmove, state.starfield) = (clock, None);
+        // Many games strobe HMOVE on every line, with nothing to move.
+        let is_at_rest =
+            state.motions == [0; 5] && state.first_copy_hidden == [false; 2] && state.star == Star::Normal;
+        if is_at_rest && cycle < 4 {
+            return;
+        }
         let pulses_missed = (3 * cycle + 1) / 4;
         seq_macro::seq!(OBJECT in 0..5 {
             let asked = -i32::from((self.state.motions[OBJECT] << 4) as i8 >> 4);
