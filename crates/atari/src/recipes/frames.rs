@@ -16,6 +16,9 @@ use crate::seeding::Seeds;
 /// For `Request::Run`, when no loss of a life is to end it.
 const NEVER: i32 = i32::MAX;
 
+/// Fewer than one throw in 40,000 is rejected. Only a generator from a forged snapshot can fail so many times.
+const MOST_THROWS: usize = 100;
+
 /// Draws how many no-ops start an episode.
 #[derive(Serialize, Deserialize)]
 enum Dice {
@@ -29,12 +32,12 @@ impl Dice {
             _ if noop_max == 0 => 0,
             Self::NumPy(generator) => generator.integers(1, i64::from(noop_max) + 1) as u32,
             // Lemire's method, as in the C++ library's `uniform_int_distribution`.
-            Self::Twister(twister) => loop {
-                let product = u64::from(twister.draw()) * u64::from(noop_max);
-                if product as u32 >= noop_max.wrapping_neg() % noop_max {
-                    break (product >> 32) as u32;
-                }
-            },
+            Self::Twister(twister) => {
+                let products = (0..MOST_THROWS).map(|_| u64::from(twister.draw()) * u64::from(noop_max));
+                let mut fair =
+                    products.filter(|&product| product as u32 >= noop_max.wrapping_neg() % noop_max);
+                fair.next().map_or(0, |product| (product >> 32) as u32)
+            }
         }
     }
 }

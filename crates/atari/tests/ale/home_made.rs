@@ -94,6 +94,43 @@ impl Assembler {
         self.pause(9);
     }
 
+    fn here(&self) -> u16 {
+        0xf000 + self.code.len() as u16
+    }
+
+    /// Calls and returns, with the stack in RAM or on the TIA's registers.
+    fn use_stack(&mut self) {
+        let stack = self.random.u8(0x04..0x30);
+        let [low, high] = (self.here() + 6).to_le_bytes();
+        match self.random.u8(..4) {
+            // JSR to an RTS, which a JMP then passes over
+            0 => {
+                self.emit(&[&[0x20, low, high, 0x4c][..], &(self.here() + 7).to_le_bytes(), &[0x60]].concat())
+            }
+            // BRK, whose handler returns at once
+            1 => self.emit(&[0x00, NOP]),
+            // TXS; JSR to the next instruction
+            2 => self.emit(&[LDX_IMMEDIATE, stack, 0x9a, 0x20, low, high]),
+            // TXS; PHP; PLA
+            _ => self.emit(&[LDX_IMMEDIATE, stack, 0x9a, 0x08, 0x68]),
+        }
+        self.keep();
+        // ADC $FE; TXS
+        self.emit(&[ADC_ZERO_PAGE, 0xfe, LDX_IMMEDIATE, 0xff, 0x9a]);
+        self.touch_tia();
+    }
+
+    /// Spends more instructions than a frame may have, but too seldom for ALE to take the ROM for a PAL one.
+    fn dawdle(&mut self) {
+        if self.random.u16(..400) == 0 {
+            let turns = self.random.u8(40..120);
+            // AND #15; BNE past the rest; then a loop in X within one in Y
+            self.emit(&[LDA_ZERO_PAGE, COUNTER, 0x29, 15, 0xd0, 0x08]);
+            self.emit(&[LDY_IMMEDIATE, turns, 0xca, 0xd0, 0xfd, 0x88, 0xd0, 0xfa]);
+        }
+        self.touch_tia();
+    }
+
     /// Any instruction that does not jump or jam, on operands that keep it within `$B0` to `$EF`.
     fn compute(&mut self) {
         let opcode = self.random.u8(..);
@@ -149,8 +186,9 @@ fn script(seed: u64, lines: u8, part: fn(&mut Assembler)) -> Script {
         }
     }
     rom.emit(&[0x4c, 0x00, 0xf0]);
-    rom.code.resize(4092, 0);
-    rom.emit(&[0x00, 0xf0, 0x00, 0xf0]);
+    // RTI, then the vectors of reset and of BRK
+    rom.code.resize(4092, 0x40);
+    rom.emit(&[0x00, 0xf0, 0xfb, 0xff]);
     let lines = (0..30).map(|_| Line::Act(Action::ALL[rom.random.usize(..18)])).collect();
     Script {
         game: Game::named("seaquest").unwrap(),
@@ -192,4 +230,14 @@ fn timer_and_ports() {
 #[test]
 fn every_kind_of_instruction() {
     check(0..20, 160, Assembler::compute);
+}
+
+#[test]
+fn calls_and_stack_tricks() {
+    check(0..10, 160, Assembler::use_stack);
+}
+
+#[test]
+fn frames_that_run_out_of_instructions() {
+    check(0..10, 160, Assembler::dawdle);
 }

@@ -151,6 +151,30 @@ fn many_generated_programs_run_alike() {
 }
 
 #[test]
+fn a_tampered_state_is_refused_or_runs_alike() {
+    let (mut random, mut accepted) = (Rng::with_seed(0), 0);
+    for seed in 0..SCHEMES.len() as u64 {
+        let rom = generate(seed);
+        let mut consoles =
+            [Translation::Off, Translation::Immediate].map(|translation| console(&rom, translation).0);
+        consoles[0].run_frame(Controls::default(), true);
+        let saved = rmp_serde::to_vec(&consoles[0].save()).unwrap();
+        for _ in 0..150 {
+            // All but the pictures and the generator come first.
+            let mut bytes = saved.clone();
+            (0..3).for_each(|_| bytes[random.usize(..480)] = random.u8(..128));
+            let Ok(state) = rmp_serde::from_slice(&bytes) else { continue };
+            if consoles.iter_mut().all(|console| console.restore(&state).is_ok()) {
+                accepted += 1;
+                consoles.iter_mut().for_each(|console| console.run_frame(Controls::default(), true));
+                assert!(consoles[0].save() == consoles[1].save(), "seed {seed}");
+            }
+        }
+    }
+    assert!((100..1100).contains(&accepted), "{accepted}");
+}
+
+#[test]
 fn translation_in_the_background_changes_nothing_and_is_freed() {
     // DEY; STY COLUBK; BNE back; INX; STX $80; JMP to the start
     let mut image = vec![0x88, 0x84, 0x09, 0xd0, 0xfb, 0xe8, 0x86, 0x80, 0x4c, 0x00, 0xf0];
