@@ -196,6 +196,7 @@ fn script(seed: u64, lines: u8, part: fn(&mut Assembler)) -> Script {
         seed: 0,
         settings: Settings::default(),
         lines,
+        is_stand_in: false,
     }
 }
 

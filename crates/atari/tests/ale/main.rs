@@ -3,3 +3,4 @@
 mod games;
 mod home_made;
 mod reference;
+mod rules;

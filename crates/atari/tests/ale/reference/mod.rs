@@ -10,7 +10,7 @@ use std::sync::{Arc, LazyLock};
 use std::{env, fs};
 
 use envyard_atari::{Action, Cartridge, Emulator, Engine, Game, Settings, Translation};
-use envyard_console::{Rom, SCREEN_WIDTH};
+use envyard_console::{Rom, SCREEN_WIDTH, Scheme};
 
 const PLAYER: &str = include_str!("play.py");
 const FIELDS: [&str; 8] =
@@ -44,6 +44,8 @@ pub struct Script {
     pub seed: u32,
     pub settings: Settings,
     pub lines: Vec<Line>,
+    /// Whether `image` is a plain 2K program that only borrows the game's rules. Its screen is not compared.
+    pub is_stand_in: bool,
 }
 
 impl Script {
@@ -128,11 +130,13 @@ pub fn compare(scripts: &[Script]) -> Vec<Reached> {
 }
 
 fn check(script: &Script, expected: &[Report]) -> Result<(), String> {
+    let scheme = if script.is_stand_in { Scheme::Plain } else { script.game.scheme };
+    let counts = |field: &usize| !(script.is_stand_in && FIELDS[*field].starts_with("screen"));
     let translations = [Translation::Off, Translation::Immediate];
     let cartridges = translations.map(|translation| {
         // The plainest way and the fastest.
         let engine = Engine { translation, simd: translation != Translation::Off };
-        Cartridge::new(script.game, Rom::new(&script.image, script.game.scheme).unwrap(), engine)
+        Cartridge::new(script.game, Rom::new(&script.image, scheme).unwrap(), engine)
     });
     let start = |cartridge: &Arc<Cartridge>| Emulator::new(cartridge.clone(), script.settings);
     let mut emulators = cartridges.each_ref().map(start);
@@ -143,7 +147,9 @@ fn check(script: &Script, expected: &[Report]) -> Result<(), String> {
     for (frame, expected) in expected.iter().enumerate() {
         for ((emulator, reward), translation) in emulators.iter().zip(rewards).zip(translations) {
             let ours = report(emulator, reward);
-            if let Some(field) = (0..FIELDS.len()).find(|&field| ours[field] != expected[field]) {
+            if let Some(field) =
+                (0..FIELDS.len()).filter(counts).find(|&field| ours[field] != expected[field])
+            {
                 let detail = match field {
                     0 | 1 => explain(script, played, emulator),
                     _ => format!("{} for {}", ours[field], expected[field]),
