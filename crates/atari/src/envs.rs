@@ -216,6 +216,7 @@ impl Sim for NativeEnvs {
                 Value::None
             }
             ("ram", _) => Array::from(*emulator.ram()).into(),
+            ("get_action_meanings", Access::Get) => bail!(WrongType, "`{name}` is a method"),
             ("get_action_meanings", Access::Call(..)) => {
                 Vec::from_iter(actions.iter().map(|action| action.meaning())).into()
             }

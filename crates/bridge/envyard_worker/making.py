@@ -5,12 +5,14 @@ from __future__ import annotations
 import copy
 import difflib
 import importlib
+import importlib.util
 import pickle
 import re
 import sys
 from typing import Any, Callable, Iterator
 
 from . import parallel
+from .atari import AtariFrames
 from .failure import Failure, summary
 from .hosted import Hosted, predates_five_parts
 
@@ -26,7 +28,8 @@ _REDUNDANT = ("TimeLimit", "OrderEnforcing", "PassiveEnvChecker", "StepAPICompat
 
 def make(recipe: dict[str, Any]) -> tuple[Hosted, int | None]:
     """The env, and the time limit that its id is registered with, which is left to the caller."""
-    name, kwargs = recipe["id"], recipe["kwargs"]
+    name, kwargs = recipe["id"], dict(recipe["kwargs"])
+    as_frames, recipe = kwargs.pop("envyard:atari_frames", False), {**recipe, "kwargs": kwargs}
     try:
         if name is None:
             factory = pickle.loads(recipe["factory"])
@@ -42,7 +45,8 @@ def make(recipe: dict[str, Any]) -> tuple[Hosted, int | None]:
         if unexpected and unexpected[1] in kwargs:
             raise Failure("UnknownArgument", f"unknown argument `{unexpected[1]}`: {summary(error)}") from None
         raise
-    return Hosted(parallel.as_one(env), kwargs.get("render_mode")), limit
+    env = AtariFrames(env) if as_frames else parallel.as_one(env)
+    return Hosted(env, kwargs.get("render_mode")), limit
 
 
 def _with_registrations(build: Callable[[], Any], registered: dict[str, bytes]) -> Any:
@@ -86,7 +90,11 @@ def _find(name: str, registered: dict[str, bytes]) -> tuple[Any, Any]:
     elif name in registered:
         return importlib.import_module("gymnasium"), pickle.loads(registered[name])
     known = list(registered)
-    for plugin in [None] + [plugin for pattern, plugin, _ in _PLUGINS if re.match(pattern, name)]:
+    plugins = [plugin for pattern, plugin, _ in _PLUGINS if re.match(pattern, name)]
+    # Nothing in an id such as Pong-v4 shows that it is ale-py's.
+    if re.fullmatch(r"[A-Za-z]+-v[04]", name) and importlib.util.find_spec("ale_py"):
+        plugins.append("ale_py")
+    for plugin in [None, *plugins]:
         if plugin:
             importlib.import_module(plugin)
         for library in _libraries():

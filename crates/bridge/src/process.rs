@@ -33,6 +33,7 @@ pub const WORKER_MODULES: &[&str] = modules!(
     "codec",
     "spaces",
     "hosted",
+    "atari",
     "parallel",
     "making",
     "pickling",

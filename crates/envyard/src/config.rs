@@ -69,6 +69,10 @@ pub struct Config {
     pub restarts: u32,
     /// Whether to add `info["episode"]`.
     pub episode_statistics: bool,
+    /// An Atari recipe: `gymnasium`, `ale`, `train` or `eval`. Its settings go with the constructor's arguments.
+    pub preprocess: Option<String>,
+    /// A folder of ROMs for the native Atari games, in place of `ENVYARD_ROMS` or ale-py's.
+    pub roms: Option<PathBuf>,
     /// The constructor's arguments, under the reference's names.
     #[serde(with = "natural::dict")]
     pub env_kwargs: Dict,
@@ -107,6 +111,8 @@ impl Config {
             timeout: None,
             restarts: 0,
             episode_statistics: false,
+            preprocess: None,
+            roms: None,
             env_kwargs: Dict::new(),
             each_env_kwargs: Vec::new(),
         }
@@ -123,6 +129,8 @@ impl Config {
         timeout: f64 => Some(timeout);
         restarts: u32 => restarts;
         episode_statistics: bool => episode_statistics;
+        preprocess: impl Into<String> => Some(preprocess.into());
+        roms: impl Into<PathBuf> => Some(roms.into());
         each_env_kwargs: Vec<Dict> => each_env_kwargs;
     }
 
@@ -150,6 +158,8 @@ impl Config {
                 "timeout" => self.timeout = given.map(Value::as_float).transpose()?,
                 "restarts" => self.restarts = count(&value)?,
                 "episode_statistics" => self.episode_statistics = value.as_bool()?,
+                "preprocess" => self.preprocess = given.map(Value::as_str).transpose()?.map(str::to_owned),
+                "roms" => self.roms = given.map(Value::as_str).transpose()?.map(PathBuf::from),
                 "env_kwargs" => match &value {
                     Value::None => {}
                     Value::Dict(shared) => {

@@ -12,6 +12,8 @@
 //!
 //! [`Config`] has the options. To write an env, implement [`Env`] and add it to a [`Registry`].
 
+#[cfg(feature = "atari")]
+mod atari;
 mod check;
 mod config;
 mod evaluate;

@@ -95,6 +95,7 @@ impl Request<'_> {
             blueprint.max_episode_steps = u64::try_from(limit).ok();
         }
         options.settings = settings(&config.env_kwargs)?;
+        options.settings.extend(config.preprocess.clone().map(|recipe| ("preprocess".to_owned(), recipe)));
         let own = |env: usize| {
             let arguments = config.each_env_kwargs.get(env).map(settings).transpose()?;
             Ok(format!("{:?} {arguments:?}", identities.get(env)))
@@ -147,6 +148,14 @@ impl Registry {
         request.pool_options()?;
         let (id, is_factory) = (&config.env, !embedding.factories.is_empty());
         let plan = self.plans.get(id).filter(|_| !is_factory);
+        if config.preprocess.is_some() {
+            #[cfg(not(feature = "atari"))]
+            bail!(InvalidArgument, "`preprocess` needs the cargo feature `atari`");
+            #[cfg(feature = "atari")]
+            if plan.is_some() && !crate::atari::is_native(id) {
+                bail!(InvalidArgument, "`preprocess` is for Atari envs, not {id}");
+            }
+        }
         let has_objects = arguments
             .each
             .iter()
@@ -176,7 +185,11 @@ impl Registry {
         }
         let source =
             if is_factory { Source::Factories(embedding.factories.clone()) } else { Source::Id(id.clone()) };
-        match (request.launch(source, arguments.clone()), nearest(id, self.ids())) {
+        #[cfg(feature = "atari")]
+        let launched = crate::atari::launch(&request, source);
+        #[cfg(not(feature = "atari"))]
+        let launched = request.launch(source, arguments.clone());
+        match (launched, nearest(id, self.ids())) {
             (Ok(Launched { blueprint, identities }), _) => {
                 request.build(blueprint, if is_factory { identities } else { Vec::new() })
             }

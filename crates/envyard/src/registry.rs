@@ -36,6 +36,8 @@ impl Registry {
             #[cfg(feature = "flatland")]
             registry
                 .register_blueprint("Flatland-v0", |request| envyard_flatland::blueprint(request.arguments));
+            #[cfg(feature = "atari")]
+            crate::atari::register(&mut registry);
             crate::mock::register(&mut registry);
             registry
         });

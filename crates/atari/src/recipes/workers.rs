@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use envyard_console::SCREEN_WIDTH;
 use envyard_core::{
-    Access, Columns, Command, Dict, Orders, Outcome, Result, Seed, Sim, Transition, bail, forward_to_inner,
+    Access, Columns, Command, Dict, Orders, Outcome, Result, Seed, Sim, Transition, Value, bail,
+    forward_to_inner,
 };
 
 use super::{FrameSource, Report, Request, Status};
@@ -75,6 +76,14 @@ impl Sim for WorkerFrames {
 
     fn advance(&mut self, orders: &Orders, outcome: &mut Outcome) -> Result<()> {
         self.inner.advance(orders, outcome)
+    }
+
+    /// Hides what describes the source of frames, or the bare game, and not the env that the user sees.
+    fn attribute(&mut self, env: usize, name: &str, access: Access) -> Result<Value> {
+        if ["observation_space", "action_space", "spec"].contains(&name) {
+            bail!(MissingAttribute, "the envs below a recipe do not show their `{name}`");
+        }
+        self.inner.attribute(env, name, access)
     }
 }
 

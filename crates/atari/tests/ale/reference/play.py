@@ -1,6 +1,7 @@
 """Plays a script in ale-py, and reports the state after each line that runs the game.
 
-The script comes on stdin. Each report is eight little-endian 32-bit integers; with `--whole`, RAM and the screen follow.
+The script comes on stdin. Each report is eight little-endian 32-bit integers.
+With `--whole`, RAM and the screen follow.
 """
 
 import struct
