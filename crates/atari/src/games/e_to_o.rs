@@ -53,7 +53,7 @@ pub(super) static GAMES: &[Game] = &[
         has_old_ids: false,
         scheme: Scheme::F8,
         score: |r| r.bcd([0xe1, 0xe0, 0xdf]),
-        lives: |r| i32::from(r[0xe5] as i8) + 1,
+        lives: |r| i32::from((r[0xe5] + 1) as i8),
         choose_mode: &[SelectUntil(25, |r, mode| r[0xea] == mode + 1)],
         modes: &[0, 1, 2],
         difficulties: &[0, 1, 2, 3],

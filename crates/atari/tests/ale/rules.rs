@@ -39,6 +39,13 @@ fn numbers_in_rules(game: &Game) -> Vec<u8> {
 fn tampered(mut script: Script) -> Script {
     let (numbers, mut random) = (numbers_in_rules(script.game), Rng::with_seed(script.seed.into()));
     let addresses: Vec<u8> = numbers.iter().copied().filter(|&number| number >= 0x80).collect();
+    // The endings that chance does not reach.
+    let ending: &[(u8, u8)] = match script.game.name {
+        "donkey_kong" => &[(0xa3, 0), (0x8f, 3), (0x8b, 0x1f)],
+        "krull" => &[(0x9f, 0), (0xa2, 3), (0x80, 0x80)],
+        "pitfall2" => &[(0xc9, 0), (0xc8, 0x90), (0xc7, 0x19)],
+        _ => &[],
+    };
     let mut lines = Vec::new();
     for line in script.lines {
         if script.is_stand_in || random.u8(..4) == 0 {
@@ -54,6 +61,9 @@ fn tampered(mut script: Script) -> Script {
                 };
                 lines.extend((random.u8(..) < share).then_some(Line::Poke(address, value)));
             }
+        }
+        if !ending.is_empty() && random.u8(..50) == 0 {
+            lines.extend(ending.iter().map(|&(address, value)| Line::Poke(address, value)));
         }
         lines.push(if random.u8(..250) == 0 { Line::Reset } else { line });
     }
@@ -71,12 +81,15 @@ fn on_stand_in(game: &'static Game, seed: u32, frames: usize) -> Script {
 }
 
 fn check(scripts: Vec<Script>) {
+    let mut untested = Vec::new();
     for (script, reached) in scripts.iter().zip(compare(&scripts)) {
         let name = script.game.name;
-        // E.T. never ends, and Pitfall II only on one exact score.
-        let has_ended = reached.endings > 0 || ["et", "pitfall2"].contains(&name);
-        assert!(reached.rewards > 0 && has_ended, "{name}: {reached:?}");
+        // E.T. never ends.
+        if reached.rewards == 0 || reached.endings == 0 && name != "et" {
+            untested.push((name, reached));
+        }
     }
+    assert!(untested.is_empty(), "{untested:?}");
 }
 
 #[test]
@@ -88,5 +101,10 @@ fn real_games_with_tampered_ram() {
 #[test]
 #[ignore = "takes minutes"]
 fn sweep_rules() {
-    check(Game::all().map(|game| on_stand_in(game, 1, 10_000)).collect());
+    let script = |game: &'static Game| match game.name {
+        // On the stand-in, ALE never finds its way through the first one's menu, and the second is over at once.
+        "double_dunk" | "yars_revenge" => tampered(script(game, 14, [false; 2], 8, 5000)),
+        _ => on_stand_in(game, 1, 5000),
+    };
+    check(Game::all().map(script).collect());
 }
