@@ -170,6 +170,14 @@ def test_the_command_line_plays_whole_games_of_pong():
     assert -21 <= report["mean_return"] <= -19
 
 
+@pytest.mark.parametrize(
+    "env", ["ALE/Pong-v5", "Breakout-v4 --set preprocess=train", "Adventure-v4 --set preprocess=ale"]
+)
+def test_conformance(env):
+    result = subprocess.run([sys.executable, "-m", "envyard", "check", *env.split()], capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout
+
+
 def test_without_ale_py_the_error_says_how_to_get_roms(tmp_path):
     venv.create(tmp_path)
     with pytest.raises(Exception, match=r"has no ale-py.*pip install ale-py.*ENVYARD_ROMS"):

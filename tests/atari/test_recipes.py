@@ -89,6 +89,19 @@ def test_ale_counts_its_limit_from_after_the_no_ops(limit, backend):
     assert play_beside(ours, ale_reference("Assault-v4", 1, max_num_frames_per_episode=limit), 40)[1] == 3
 
 
+def test_ale_does_not_truncate_a_game_that_ends_on_the_limit():
+    limit = {"max_num_frames_per_episode": 469}
+    ours, theirs = (
+        envyard.make_vec("Breakout-v4", 1, preprocess="ale", **limit),
+        ale_reference("Breakout-v4", 1, **limit),
+    )
+    assert_same(ours.reset(seed=0), theirs.reset(seed=0), "the reset")
+    for step in range(118):
+        expected = theirs.step(np.array([1]))
+        assert_same(ours.step(np.array([1])), expected, f"step {step}")
+    assert expected[2][0]
+
+
 def play_beside_baselines(env_id, recipe, steps, backend="native", arguments=None, **settings):
     """Returns how many episodes ended."""
     from stable_baselines3.common.env_util import make_atari_env

@@ -6,7 +6,7 @@ use fearless_simd::Level;
 
 use crate::Rom;
 use crate::board::Board;
-use crate::cpu::interpreter::{Until, interpret};
+use crate::cpu::interpreter::interpret;
 #[cfg(feature = "translator")]
 use crate::translator::Translator;
 
@@ -73,8 +73,8 @@ impl Program {
         if let Some(translator) = &self.translator {
             translator.run(board);
         }
-        while board.budget > 0 {
-            interpret(board, Until::End);
+        if board.budget > 0 {
+            interpret(board, |_, _, _| false);
         }
     }
 }

@@ -175,7 +175,8 @@ impl Frames {
     fn finish_step(&mut self, index: usize, outcome: &mut Outcome) -> Result<()> {
         let (env, report, skip) = (&mut self.envs[index], &mut self.reports[index], self.recipe.frame_skip);
         env.frames_played = env.frames_played.saturating_add(report.frames.into());
-        report.transition.truncated |= env.frame_limit.is_some_and(|limit| env.frames_played >= limit);
+        let is_out_of_frames = env.frame_limit.is_some_and(|limit| env.frames_played >= limit);
+        report.transition.truncated |= is_out_of_frames && !report.transition.terminated;
         let screen = |is_last| self.inner.screen(index, is_last);
         // Of the last two frames of a full step, Baselines keeps those that were played. The others drop the frame
         // on which an episode ends, and pool what is left with the last observation.

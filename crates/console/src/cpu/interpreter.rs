@@ -5,18 +5,6 @@ use super::opcodes::Opcode;
 use super::{Cpu, Datapath, Register};
 use crate::board::Board;
 
-/// How far `interpret` goes, if the frame does not end first.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Until {
-    #[cfg(feature = "translator")]
-    OneInstruction,
-    /// The next jump or taken branch.
-    #[cfg(feature = "translator")]
-    Jump,
-    /// The end of the frame.
-    End,
-}
-
 /// The CPU's state is copied here so that it can stay in machine registers.
 struct Interpreter<'a> {
     cpu: Cpu,
@@ -26,18 +14,12 @@ struct Interpreter<'a> {
     board: &'a mut Board,
 }
 
-/// Runs at least one instruction, so the board must have some budget left.
-pub(crate) fn interpret(board: &mut Board, until: Until) {
+/// Runs until the frame ends, or until `stops` says so. That is asked after each instruction, and is given the board,
+/// the address of the instruction and the CPU. The board must have some budget left.
+#[inline(always)]
+pub(crate) fn interpret(board: &mut Board, stops: impl Fn(&Board, u32, &Cpu) -> bool) {
     let (cpu, cycle, budget) = (board.machine.cpu, board.machine.cycle, board.budget);
     let mut this = Interpreter { cpu, cycle, budget, may_be_waiting: false, board };
-    // Tested after every instruction, so it is one comparison: how far `pc` may move without stopping the loop.
-    let stride = match until {
-        #[cfg(feature = "translator")]
-        Until::OneInstruction => 0,
-        #[cfg(feature = "translator")]
-        Until::Jump => 3,
-        Until::End => u32::MAX,
-    };
     loop {
         let pc = this.cpu.pc;
         let code = this.board.fetch(pc, this.cycle);
@@ -53,7 +35,7 @@ pub(crate) fn interpret(board: &mut Board, until: Until) {
             this.cycle += cycles;
             this.budget -= instructions;
         }
-        if this.budget == 0 || this.cpu.pc.wrapping_sub(pc + 1) >= stride {
+        if this.budget == 0 || stops(this.board, pc, &this.cpu) {
             break;
         }
     }

@@ -1,6 +1,6 @@
 //! Translates hot 6502 code to native code, once for all the consoles that share a ROM.
 //!
-//! The interpreter counts how often it starts at each address. A hot one becomes the entry of a *region*: all the
+//! The interpreter counts how often it jumps to each address. A hot one becomes the entry of a *region*: all the
 //! code that branches and jumps reach from there, compiled as one function. Regions jump to one another through a
 //! table, and return to Rust only for an instruction that they leave to the interpreter or an entry that has no code
 //! yet. Both ways of running leave the same state after every instruction, so it never matters which one ran.
@@ -28,13 +28,13 @@ use self::compiler::Compiler;
 use self::region::Region;
 use self::table::{Entry, Table};
 use crate::board::{Board, Device};
-use crate::cpu::Register;
-use crate::cpu::interpreter::{Until, interpret};
+use crate::cpu::interpreter::interpret;
+use crate::cpu::{Cpu, Register};
 use crate::video::LOG_CAPACITY;
 use crate::{Rom, Translation};
 
 /// By this many visits, interpreting has cost about what translating will.
-const HOT: u16 = 1000;
+const HOT: u16 = 4000;
 /// Translation stops here. One region is far smaller than the 1 MiB that is left to 32.
 const MOST_CODE: usize = 31 << 20;
 
@@ -92,30 +92,32 @@ impl Translator {
     /// An instruction takes at least two cycles, so the budget cannot run out before that.
     pub fn run(&self, board: &mut Board) {
         assert!(board.overrun as usize <= 2 * LOG_CAPACITY && board.budget > board.overrun / 2);
-        let (table, deadline) = (&self.shared.table, board.overrun - MARGIN);
+        let deadline = board.overrun - MARGIN;
         board.deadline = u64::from(deadline) << CLOCK_SHIFT;
         while board.budget > 0 && board.machine.cycle < deadline {
-            let cpu = &board.machine.cpu;
-            let entry = Entry {
-                pc: cpu.pc,
-                decimal: cpu[Register::Decimal] != 0,
-                mapping: board.machine.cartridge.mapping,
-            };
-            let slot = table.slot(&entry);
-            let distance = table.code[slot].load(Acquire);
-            if distance == 0 {
-                if !self.visit(slot, entry) {
-                    interpret(board, Until::Jump);
-                }
+            let Some(distance) = self.visit(board, &board.machine.cpu) else {
+                self.interpret(board, false);
                 continue;
-            }
+            };
             self.enter(board, distance);
             if board.machine.cpu.pc & INTERPRET != 0 {
                 board.machine.cpu.pc -= INTERPRET;
                 board.skip_idle_time();
-                interpret(board, Until::OneInstruction);
+                self.interpret(board, true);
             }
         }
+    }
+
+    /// Interprets one instruction, or else until a jump leads to translated code.
+    #[inline(never)]
+    fn interpret(&self, board: &mut Board, only_one: bool) {
+        interpret(
+            board,
+            #[inline(always)]
+            |board, pc, cpu| {
+                only_one || !(pc + 1..=pc + 3).contains(&cpu.pc) && self.visit(board, cpu).is_some()
+            },
+        );
     }
 
     #[inline(always)]
@@ -140,23 +142,29 @@ impl Translator {
         }
     }
 
-    /// Counts a start of the interpreter. Returns whether the entry has code now.
+    /// The slot's content for the place where the CPU is. If that has no code, counts a visit to it.
     #[inline(always)]
-    fn visit(&self, slot: usize, entry: Entry) -> bool {
-        let visits = &self.shared.table.visits[slot];
-        let count = visits.load(Relaxed);
-        if count > HOT || Device::at(entry.pc) != Device::Cartridge {
-            return false;
+    fn visit(&self, board: &Board, cpu: &Cpu) -> Option<isize> {
+        let (pc, decimal) = (cpu.pc, cpu[Register::Decimal] != 0);
+        let entry = || Entry { pc, decimal, mapping: board.machine.cartridge.mapping };
+        let (table, slot) = (&self.shared.table, self.shared.table.slot(&entry()));
+        let distance = table.code[slot].load(Acquire);
+        if distance != 0 {
+            return Some(distance);
+        }
+        let count = table.visits[slot].load(Relaxed);
+        if count > HOT || Device::at(pc) != Device::Cartridge {
+            return None;
         }
         // A count that is lost between threads only delays translation.
-        visits.store(count + 1, Relaxed);
+        table.visits[slot].store(count + 1, Relaxed);
         if !self.in_background {
-            return self.shared.translate(entry, false);
+            return self.shared.translate(entry(), false).then(|| table.code[slot].load(Acquire));
         }
-        if count == HOT && !self.request(entry) {
-            visits.store(count, Relaxed);
+        if count == HOT && !self.request(entry()) {
+            table.visits[slot].store(count, Relaxed);
         }
-        false
+        None
     }
 
     /// Never waits: a console that finds the queue busy asks again later.

@@ -22,7 +22,7 @@ pub(super) struct Table {
     /// Each entry's code, as its distance from the code that returns to Rust, so an empty slot leads there.
     /// The length is a power of two.
     pub code: Box<[AtomicIsize]>,
-    /// How often the interpreter has started at each entry.
+    /// How often the interpreter has come to each entry.
     pub visits: Box<[AtomicU16]>,
 }
 
