@@ -1,5 +1,7 @@
 """Native classic envs beside EnvPool and Gymnasium's NumPy CartPole."""
 
+from typing import Any
+
 import envpool
 import envyard
 import gymnasium as gym
@@ -16,7 +18,7 @@ def row(env: str, num_envs: int, target: float) -> list[object]:
     ours = envyard.make_vec(env, num_envs)
     # EnvPool has only the earlier Taxi, which differs in the rainy and fickle modes alone.
     peer_id = env.replace("Taxi-v4", "Taxi-v3")
-    peers = {
+    peers: dict[str, Any] = {
         f"EnvPool, {name}": envpool.make_gymnasium(peer_id, num_envs=num_envs, **options)
         for name, options in {"1 thread": {"num_threads": 1}, "all cores": {}}.items()
     }

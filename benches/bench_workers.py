@@ -72,6 +72,6 @@ def tables() -> Tables:
     header = ["Env", "Envs", "From Rust", "From Python", "Sync", "Async", "Ratio", "Target", "EnvPool's C++"]
     yield "workers", markdown(header, tight)
     yield "busy-caller", markdown(["Env", "Envs", "envyard", "Sync", "Ratio", "Target"], busy)
-    gym.register("Screen-v0", Screen)
+    gym.register("Screen-v0", lambda **_: Screen())
     large = [large_observations(env, 16) for env in ("Screen-v0", "ale_py:PongNoFrameskip-v4")]
     yield "large-observations", markdown(["Env", "Envs", "envyard", "Async", "Ratio", "Target"], large)

@@ -80,6 +80,13 @@ impl Channel {
         matches!(self.link, Link::Process(_))
     }
 
+    /// Gives the worker a core of its own, where that helps.
+    pub fn pin(&self, (worker, workers): (usize, usize)) {
+        if let Link::Process(process) = &self.link {
+            process.pin(worker, workers);
+        }
+    }
+
     /// Whether every request has been answered.
     pub fn is_idle(&self) -> bool {
         self.wait.is_none()
@@ -202,7 +209,7 @@ impl Channel {
         let was_well = self.lost.replace(error!(InvalidState, "the worker is closed")).is_none();
         match (result, env) {
             (Some(result), _) => return result,
-            (None, Some(env)) if was_well && was_stuck => {
+            (None, Some(env)) if was_well && was_stuck && self.wait.is_none() => {
                 log::warn!(
                     "env {} did not finish within {CLOSING:?} of closing, and was killed",
                     self.first_env + env

@@ -106,6 +106,8 @@ impl Process {
         let mut command = Command::new(&interpreter.path);
         command.args(["-u", "-c", &starter]);
         command.stdin(OwnedFd::from(theirs)).process_group(0);
+        // The order of a set of strings, as in a Text space, must not depend on which worker has the env.
+        command.env("PYTHONHASHSEED", "0");
         if THREAD_LIMITS.iter().all(|name| std::env::var_os(name).is_none()) {
             command.envs(THREAD_LIMITS.map(|name| (name, "1")));
         }
@@ -186,6 +188,25 @@ impl Process {
             }
         }
     }
+
+    /// Ties the worker's main thread to a core of its own, if there are just as many workers as cores.
+    ///
+    /// With the caller polling too, the scheduler finds two workers on one core as even a load as any.
+    /// Threads and children that the envs have started by now stay free.
+    #[cfg(target_os = "linux")]
+    pub fn pin(&self, worker: usize, workers: usize) {
+        use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+        let Ok(allowed) = sched_getaffinity(None) else { return };
+        let mut cores = (0..CpuSet::MAX_CPU).filter(|&core| allowed.is_set(core));
+        if let Some(core) = cores.nth(worker).filter(|_| allowed.count() as usize == workers) {
+            let mut own = CpuSet::new();
+            own.set(core);
+            let _ = sched_setaffinity(Some(Pid::from_child(&self.child)), &own);
+        }
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    pub fn pin(&self, _worker: usize, _workers: usize) {}
 
     /// Tells the worker that no more requests will come.
     pub fn hang_up(&mut self) {

@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use crate::sim::nan_reward;
-use crate::{ErrorKind, Orders, Outcome, Progress, Result, Sim, SimFactory, error, forward_to_inner};
+use crate::{ErrorKind, Orders, Outcome, Progress, Result, RowsMut, Sim, SimFactory, error, forward_to_inner};
 
 /// Runs `work`, and returns a panic as a failure of the env that `progress` names.
 #[inline]
@@ -49,7 +49,11 @@ impl Guard {
 }
 
 impl Sim for Guard {
-    forward_to_inner!(shape, observe, start);
+    forward_to_inner!(shape, start);
+
+    fn observe(&mut self, which: Option<&[bool]>, out: &mut RowsMut) -> Result<()> {
+        catch_panic(self.progress.as_deref(), || self.inner.observe(which, out))
+    }
 
     fn advance(&mut self, orders: &Orders, outcome: &mut Outcome) -> Result<()> {
         catch_panic(self.progress.as_deref(), || self.inner.advance(orders, outcome))?;
