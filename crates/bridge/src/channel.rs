@@ -81,7 +81,7 @@ impl Channel {
     }
 
     /// Gives the worker a core of its own, where that helps.
-    pub fn pin(&self, (worker, workers): (usize, usize)) {
+    pub fn pin(&self, worker: usize, workers: usize) {
         if let Link::Process(process) = &self.link {
             process.pin(worker, workers);
         }

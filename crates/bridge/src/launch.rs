@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use envyard_core::{
-    Arguments, Blueprint, Dict, ErrorKind, Patience, Remote, Result, Spec, Value, Workers, bail, split_evenly,
+    Arguments, Blueprint, Dict, ErrorKind, Patience, Remote, Result, Spec, Value, Workers, bail,
 };
 
 use crate::channel::{Channel, Host};
@@ -36,6 +36,8 @@ pub struct Launch {
     pub host: Host,
     /// The limits on waiting.
     pub patience: Patience,
+    /// The indices of each worker's envs.
+    pub chunks: Vec<Range<usize>>,
 }
 
 /// Workers that have built their envs.
@@ -47,9 +49,9 @@ pub struct Launched {
 }
 
 impl Launch {
-    /// Starts up to `workers` workers for the pool's `envs`, and waits until all have built theirs.
-    pub fn start(self, envs: Range<usize>, workers: usize) -> Result<Launched> {
-        let (launch, chunks) = (Arc::new(self), split_evenly(envs, workers));
+    /// Starts the workers, and waits until all have built their envs.
+    pub fn start(self) -> Result<Launched> {
+        let (chunks, launch) = (self.chunks.clone(), Arc::new(self));
         let mut channels = chunks.iter().map(|envs| launch.open(envs)).collect::<Result<Vec<_>>>()?;
         let reports = collect_reports(&launch, &mut channels, &chunks);
         if reports.is_err() {

@@ -85,9 +85,13 @@ impl<E: Env> Sim for EnvBatch<E> {
             && E::step_together(&mut self.envs, orders.commands, orders.actions, outcome)?;
         // A mask of the envs with work left, 64 at a time, spares the others a branch each.
         for (block, commands) in orders.commands.chunks(64).enumerate() {
-            let due = |command: Command| command.starts_episode() | (!stepped & (command == Command::Step));
-            let mut mask =
-                commands.iter().enumerate().fold(0, |mask, (at, &c)| mask | u64::from(due(c)) << at);
+            let mut due = [0; 64];
+            for (due, &command) in due.iter_mut().zip(commands) {
+                *due = u8::from(command.starts_episode() | (!stepped & (command == Command::Step)));
+            }
+            // The product gathers the low bits of eight bytes in its top byte.
+            let gather = |bytes: &[u8; 8]| u64::from_le_bytes(*bytes).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+            let mut mask = due.as_chunks().0.iter().rev().fold(0, |mask, bytes| mask << 8 | gather(bytes));
             while mask != 0 {
                 let env = block * 64 + mask.trailing_zeros() as usize;
                 mask &= mask - 1;

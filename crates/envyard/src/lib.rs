@@ -54,3 +54,7 @@ pub fn make(env: &str) -> Result<SingleEnv> {
 pub fn check(env: &str) -> Result<Report> {
     Config::new(env).check()
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+struct Readme;

@@ -6,7 +6,7 @@ use envyard_bridge::{Host, Interpreter, Launch, Launched, Source, find_interpret
 use envyard_core::snapshot::digest;
 use envyard_core::{
     Arguments, Autoreset, Blueprint, Dict, ErrorKind, Interrupt, Patience, Result, Value, bail, error,
-    nearest,
+    nearest, split_evenly,
 };
 use envyard_pool::{PoolOptions, VecEnv, usable_cores};
 
@@ -54,15 +54,9 @@ impl Request<'_> {
             }
         };
         let (max_episode_steps, registered) = (config.max_episode_steps, embedding.registered.clone());
-        let launch = Launch {
-            source,
-            arguments,
-            max_episode_steps,
-            registered,
-            host,
-            patience: options.patience.clone(),
-        };
-        launch.start(options.envs(), config.workers.unwrap_or_else(usable_cores))
+        let chunks = split_evenly(options.envs(), config.workers.unwrap_or_else(usable_cores));
+        Launch { source, arguments, max_episode_steps, registered, host, patience: options.patience, chunks }
+            .start()
     }
 
     fn pool_options(&self) -> Result<PoolOptions> {

@@ -5,7 +5,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use crate::sim::nan_reward;
-use crate::{ErrorKind, Orders, Outcome, Progress, Result, RowsMut, Sim, SimFactory, error, forward_to_inner};
+use crate::{
+    ErrorKind, Orders, Outcome, Progress, Result, RowsMut, Sim, SimFactory, error, forward_to_inner,
+};
 
 /// Runs `work`, and returns a panic as a failure of the env that `progress` names.
 #[inline]

@@ -1,11 +1,4 @@
-//! Envs with known answers, for tests. Each takes `episode_length` (default 10), and ends there.
-//!
-//! | Id | Observes | Rewards | Also |
-//! |---|---|---|---|
-//! | `mock/Constant-v0` | 0 | 1 | |
-//! | `mock/StepCount-v0` | its step count | 100 | reports `seed`, renders a 300x400 image |
-//! | `mock/Timestep-v0` | its step count | its step count | reports it as `info["timestep"]` |
-//! | `mock/SharedCartPole-v0` | one CartPole, as every env | the CartPole's | a whole batch written by hand |
+//! Envs with known answers, for tests. `docs/classic.md` lists their ids.
 
 use std::time::Duration;
 
