@@ -24,7 +24,8 @@ def make_vec(env: EnvSource, num_envs: int | None = None, **options: Any) -> Vec
     """Builds `num_envs` envs from an id, a factory, or a list with one factory for each.
 
     The options are `backend`, `workers`, `python`, `autoreset_mode`, `max_episode_steps`, `render_mode`,
-    `timeout`, `restarts`, `episode_statistics` and `env_kwargs`. Any other goes to the env's constructor.
+    `timeout`, `restarts`, `episode_statistics`, `batch_size`, `preprocess` and `env_kwargs`.
+    Any other goes to the env's constructor.
     """
     order = Order.of_many(env, num_envs, options)
     return VecEnv(order, order.build())
@@ -71,6 +72,17 @@ class VecEnv(Shell, VectorEnv[Any, Any, Any]):
     ) -> Infos:
         """Steps every env, writes into arrays shaped like those that `step` returns, and returns the infos."""
         return self._pool.step_into(actions, observations, rewards, terminated, truncated)
+
+    def send(self, actions: Any, env_ids: Sequence[int] | NDArray[np.integer[Any]] | None = None) -> None:
+        """Starts a step of these envs, by default of all, with one action for each. Needs `batch_size`."""
+        ids = np.arange(self.num_envs) if env_ids is None else np.asarray(env_ids)
+        if ids.ndim != 1 or (ids.size and (ids.dtype.kind not in "iu" or ids.min() < 0)):
+            raise ValueError(f"env_ids must be a list of env indices, not {env_ids!r}")
+        self._pool.send(actions, ids.tolist())
+
+    def recv(self) -> tuple[Any, NDArray[np.float64], Flags, Flags, Infos]:
+        """What `step` returns, for the `batch_size` envs that finish first. `infos["env_id"]` says which."""
+        return self._pool.recv()
 
     def restore(self, data: bytes) -> tuple[Any, Infos]:
         """Returns to a snapshot, and gives its observations and infos. For Python envs this runs their pickles."""

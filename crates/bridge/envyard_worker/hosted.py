@@ -81,6 +81,8 @@ class Hosted:
 
     def get(self, name: str) -> Any:
         """An attribute of the outermost layer that has it."""
+        if name == "envyard:classes":
+            return [f"{base.__module__}.{base.__qualname__}" for it in layers(self.env) for base in type(it).__mro__]
         for layer in layers(self.env):
             try:
                 return getattr(layer, name)

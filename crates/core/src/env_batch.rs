@@ -90,7 +90,8 @@ impl<E: Env> Sim for EnvBatch<E> {
                 *due = u8::from(command.starts_episode() | (!stepped & (command == Command::Step)));
             }
             // The product gathers the low bits of eight bytes in its top byte.
-            let gather = |bytes: &[u8; 8]| u64::from_le_bytes(*bytes).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+            let gather =
+                |bytes: &[u8; 8]| u64::from_le_bytes(*bytes).wrapping_mul(0x0102_0408_1020_4080) >> 56;
             let mut mask = due.as_chunks().0.iter().rev().fold(0, |mask, bytes| mask << 8 | gather(bytes));
             while mask != 0 {
                 let env = block * 64 + mask.trailing_zeros() as usize;

@@ -67,6 +67,8 @@ pub struct Config {
     pub timeout: Option<f64>,
     /// How many times a failed env is rebuilt.
     pub restarts: u32,
+    /// How many envs [`VecEnv::recv`] returns.
+    pub batch_size: Option<usize>,
     /// Whether to add `info["episode"]`.
     pub episode_statistics: bool,
     /// An Atari recipe: `gymnasium`, `ale`, `train` or `eval`. Its settings go with the constructor's arguments.
@@ -110,6 +112,7 @@ impl Config {
             render_mode: None,
             timeout: None,
             restarts: 0,
+            batch_size: None,
             episode_statistics: false,
             preprocess: None,
             roms: None,
@@ -128,6 +131,7 @@ impl Config {
         render_mode: impl Into<String> => Some(render_mode.into());
         timeout: f64 => Some(timeout);
         restarts: u32 => restarts;
+        batch_size: usize => Some(batch_size);
         episode_statistics: bool => episode_statistics;
         preprocess: impl Into<String> => Some(preprocess.into());
         roms: impl Into<PathBuf> => Some(roms.into());
@@ -156,6 +160,7 @@ impl Config {
                 "max_episode_steps" => self.max_episode_steps = given.map(Value::as_int).transpose()?,
                 "render_mode" => self.render_mode = given.map(Value::as_str).transpose()?.map(str::to_owned),
                 "timeout" => self.timeout = given.map(Value::as_float).transpose()?,
+                "batch_size" => self.batch_size = given.map(count).transpose()?,
                 "restarts" => self.restarts = count(&value)?,
                 "episode_statistics" => self.episode_statistics = value.as_bool()?,
                 "preprocess" => self.preprocess = given.map(Value::as_str).transpose()?.map(str::to_owned),

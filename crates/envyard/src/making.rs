@@ -8,7 +8,7 @@ use envyard_core::{
     Arguments, Autoreset, Blueprint, Dict, ErrorKind, Interrupt, Patience, Result, Value, bail, error,
     nearest, split_evenly,
 };
-use envyard_pool::{PoolOptions, VecEnv, usable_cores};
+use envyard_pool::{PoolOptions, VecEnv};
 
 use crate::{Backend, Config, Registry, Request, SingleEnv};
 
@@ -54,7 +54,7 @@ impl Request<'_> {
             }
         };
         let (max_episode_steps, registered) = (config.max_episode_steps, embedding.registered.clone());
-        let chunks = split_evenly(options.envs(), config.workers.unwrap_or_else(usable_cores));
+        let chunks = split_evenly(options.envs(), options.worker_count());
         Launch { source, arguments, max_episode_steps, registered, host, patience: options.patience, chunks }
             .start()
     }
@@ -74,6 +74,7 @@ impl Request<'_> {
             autoreset: config.autoreset_mode,
             episode_statistics: config.episode_statistics,
             restarts: config.restarts,
+            batch_size: config.batch_size,
             patience: Patience { timeout, interrupt: embedding.interrupt.clone() },
             id: config.env.clone(),
             settings: Vec::new(),

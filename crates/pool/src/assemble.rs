@@ -27,6 +27,8 @@ pub struct PoolOptions {
     pub episode_statistics: bool,
     /// How many times a failed env is rebuilt.
     pub restarts: u32,
+    /// How many envs `recv` returns.
+    pub batch_size: Option<usize>,
     /// The limits on waiting.
     pub patience: Patience,
     /// The env's id, or a description of its factory.
@@ -48,10 +50,27 @@ impl PoolOptions {
         self.first_env..self.first_env + self.num_envs
     }
 
+    /// How many threads or processes to use.
+    ///
+    /// For first-ready batches the default is, within reason, so many that a batch fills while one is held up.
+    pub fn worker_count(&self) -> usize {
+        const MOST_FOR_BATCHES: usize = 32;
+        let spare = self.batch_size.map(|size| self.num_envs.saturating_sub(size)).filter(|&spare| spare > 0);
+        let for_batches = spare.map_or(1, |spare| self.num_envs.div_ceil(spare).min(MOST_FOR_BATCHES));
+        self.workers.unwrap_or_else(|| usable_cores().max(for_batches)).max(1)
+    }
+
     /// Refuses sizes past the limits.
     pub fn validate(&self) -> Result<()> {
         if !(1..=MAX_ENVS).contains(&self.num_envs) || self.first_env > u32::MAX as usize {
             bail!(InvalidArgument, "num_envs must be between 1 and {MAX_ENVS}, not {}", self.num_envs);
+        }
+        if let Some(size) = self.batch_size.filter(|size| !(1..=self.num_envs).contains(size)) {
+            bail!(
+                InvalidArgument,
+                "batch_size must be between 1 and num_envs ({}), not {size}",
+                self.num_envs
+            );
         }
         if let Some(workers) = self.workers.filter(|&workers| workers > MAX_WORKERS) {
             bail!(InvalidArgument, "workers must be at most {MAX_WORKERS}, not {workers}");
@@ -61,11 +80,19 @@ impl PoolOptions {
 }
 
 /// Enough chunks to even out the threads' loads, but none so small that handling it costs as much as its envs.
-fn native_chunks(envs: Range<usize>, threads: usize, cost: Duration) -> Vec<Range<usize>> {
+fn native_chunks(envs: Range<usize>, threads: usize, cost: Duration, first_ready: bool) -> Vec<Range<usize>> {
     const CHUNK_COST: Duration = Duration::from_micros(12);
     const MOST_PER_THREAD: usize = 8;
     /// Larger chunks would fall out of the cache between stepping and observing.
     const MOST_ENVS: usize = 4096;
+    if first_ready {
+        // Envs in one chunk finish together, so chunks are as small as is worth sending to a thread.
+        const MOST_CHUNKS: usize = 256;
+        return split_evenly(
+            envs,
+            (cost.div_duration_f64(CHUNK_COST) as usize).min(MOST_CHUNKS).max(threads),
+        );
+    }
     let busy_threads = threads.min(cost.div_duration_f64(WORTH_SHARING / 2) as usize).max(1);
     let per_thread = (cost.div_duration_f64(CHUNK_COST) as usize / busy_threads).clamp(1, MOST_PER_THREAD);
     let per_thread = if busy_threads == 1 { 1 } else { per_thread };
@@ -109,11 +136,16 @@ pub fn assemble(blueprint: &Blueprint, options: &PoolOptions) -> Result<(Vec<Epi
             let probe = build(envs.start..envs.start + 1).map_err(|error| error.offset_env(envs.start))?;
             probe.spec().observation.check_batch(envs.len())?;
             probe.spec().action.check_batch(envs.len())?;
-            let threads = options.workers.unwrap_or_else(usable_cores).max(1);
-            (native_chunks(envs, threads, cost), threads)
+            let threads = options.worker_count();
+            (native_chunks(envs, threads, cost, options.batch_size.is_some()), threads)
         }
     };
-    if blueprint.workers.is_none() && patience.timeout.is_some() {
+    let offloads = match blueprint.workers {
+        None => patience.timeout.is_some() || options.batch_size.is_some(),
+        // A family's wrappers may wait on the worker several times in a step, which takes a thread.
+        Some(_) => options.batch_size.is_some() && !blueprint.wrappers.is_empty(),
+    };
+    if offloads {
         let (inline, couriers, patience) =
             (build, Couriers::new(threads.min(ranges.len()))?, patience.clone());
         build = Arc::new(move |envs| {

@@ -3,7 +3,9 @@
 //! This crate knows no env and nothing of Python.
 
 mod assemble;
+mod attributes;
 mod crew;
+mod first_ready;
 mod offload;
 mod parallel;
 mod reset;

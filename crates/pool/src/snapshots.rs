@@ -83,6 +83,7 @@ impl VecEnv {
 
     fn save(&mut self, rows: Range<usize>) -> Result<Vec<u8>> {
         self.expect_running()?;
+        self.expect_landed().map_err(|error| refusal(error.context("no snapshot can be made")))?;
         let mut state = Writer::with_header(&self.header(rows.clone())?)?;
         match self.save_envs(rows, &mut state) {
             Err(error) if error.kind() == ErrorKind::Interrupted => {
@@ -93,7 +94,11 @@ impl VecEnv {
     }
 
     fn load(&mut self, rows: Range<usize>, snapshot: &[u8], observations: RowsMut) -> Result<()> {
-        if rows.len() == self.num_envs() { self.expect_open() } else { self.expect_running() }?;
+        if rows.len() == self.num_envs() {
+            self.expect_open()
+        } else {
+            self.expect_running().and(self.expect_landed())
+        }?;
         let (header, state) = Reader::open(snapshot)?;
         self.header(rows.clone())?.expect(&header)?;
         self.repair()?;

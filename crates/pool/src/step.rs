@@ -1,6 +1,6 @@
 //! The results of a call, in memory that the caller owns.
 
-use envyard_core::{Columns, Infos, Spec, Targets};
+use envyard_core::{Columns, Episodes, Infos, Spec, Targets};
 use serde::{Deserialize, Serialize};
 
 /// What a step or a reset returns. After a reset, rewards are zero and flags are false.
@@ -67,6 +67,48 @@ impl Step {
             && (self.present.len(), self.over.len()) == (envs * spec.agents.len(), envs)
             && self.live.len() == self.present.len()
             && self.finals.as_ref().map_or(!same_step, |finals| fit(&finals.observations, &finals.infos))
+    }
+
+    /// Fills in what a chunk, whose first env has this row, does not write to its targets.
+    pub(crate) fn complete(&mut self, row: usize, chunk: &Episodes) {
+        let (outcome, rows) = (chunk.outcome(), row..row + chunk.envs().len());
+        let first_slot = row * chunk.spec().agents.len();
+        self.over[rows.clone()].copy_from_slice(&outcome.over);
+        self.present[first_slot..][..outcome.present.len()].copy_from_slice(&outcome.present);
+        self.live[first_slot..][..chunk.live().len()].copy_from_slice(chunk.live());
+        self.infos.copy_from(&outcome.infos, row, chunk.chosen());
+        if let (Some(finals), Some((observations, infos))) = (&mut self.finals, chunk.finals()) {
+            finals.observations.rows_mut().slice(rows).copy_from(observations, Some(&outcome.over));
+            finals.infos.copy_from(infos, row, None);
+        }
+    }
+
+    /// Copies env `from` of `source` into our env `to`, which must be zeroed.
+    pub(crate) fn copy_env(&mut self, to: usize, source: &Self, from: usize) {
+        let envs = self.over.len();
+        let copy_observation = |ours: &mut Columns, theirs: &Columns| {
+            ours.rows_mut().slice(to..to + 1).copy_from(theirs.rows().slice(from..from + 1), None);
+        };
+        fn copy_slots<T: Copy>(ours: &mut [T], theirs: &[T], [envs, to, from]: [usize; 3]) {
+            let slots = ours.len() / envs;
+            ours[to * slots..][..slots].copy_from_slice(&theirs[from * slots..][..slots]);
+        }
+        copy_observation(&mut self.observations, &source.observations);
+        copy_slots(&mut self.rewards, &source.rewards, [envs, to, from]);
+        for (ours, theirs) in [
+            (&mut self.terminated, &source.terminated),
+            (&mut self.truncated, &source.truncated),
+            (&mut self.present, &source.present),
+            (&mut self.live, &source.live),
+            (&mut self.over, &source.over),
+        ] {
+            copy_slots(ours, theirs, [envs, to, from]);
+        }
+        self.infos.copy_env(to, &source.infos, from);
+        if let (Some(ours), Some(theirs), true) = (&mut self.finals, &source.finals, source.over[from]) {
+            copy_observation(&mut ours.observations, &theirs.observations);
+            ours.infos.copy_env(to, &theirs.infos, from);
+        }
     }
 
     /// Its memory, for [`Staged::step`](crate::Staged::step).

@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use envyard_core::{
-    Access, ActionSink, Actions, Autoreset, Blueprint, Columns, Dict, Episodes, Error, ErrorKind, Generator,
-    Infos, Result, Rows, RowsMut, Seed, Seeds, Sim, Space, Spec, Targets, Value, Workers, bail, error,
+    ActionSink, Actions, Autoreset, Blueprint, Columns, Episodes, Error, Generator, Infos, Result, Rows,
+    RowsMut, Seed, Seeds, Space, Spec, Targets, Workers, bail, error,
 };
 
 use crate::assemble::assemble;
+use crate::first_ready::Flights;
 use crate::scheduler::Scheduler;
 use crate::{PoolOptions, Reset, Step};
 
@@ -28,8 +29,10 @@ pub struct VecEnv {
     pub(crate) state: State,
     pub(crate) options: PoolOptions,
     pub(crate) blueprint: Blueprint,
-    spec: Spec,
-    actions: Columns,
+    pub(crate) spec: Spec,
+    pub(crate) actions: Columns,
+    /// `None` without a `batch_size`.
+    pub(crate) flights: Option<Flights>,
     /// Room for the infos of all chunks side by side.
     merged: Infos,
     /// The process that owns the threads and workers.
@@ -41,11 +44,13 @@ impl VecEnv {
     pub fn new(blueprint: Blueprint, options: PoolOptions) -> Result<Self> {
         let (chunks, scheduler) = assemble(&blueprint, &options)?;
         let spec = chunks[0].spec().clone();
+        let actions = Columns::zeros(&spec.action, options.num_envs);
         Ok(Self {
+            flights: options.batch_size.map(|_| Flights::new(&actions, chunks.len())),
             chunks,
             scheduler: Some(scheduler),
             state: State::Fresh,
-            actions: Columns::zeros(&spec.action, options.num_envs),
+            actions,
             merged: Infos::new(options.num_envs),
             owner: std::process::id(),
             spec,
@@ -145,7 +150,11 @@ impl VecEnv {
 
     /// Zeroed results, for [`VecEnv::step_into`].
     pub fn blank_step(&self) -> Step {
-        Step::zeros(&self.spec, self.num_envs(), self.options.autoreset == Autoreset::SameStep)
+        self.zeroed_step(self.num_envs())
+    }
+
+    pub(crate) fn zeroed_step(&self, envs: usize) -> Step {
+        Step::zeros(&self.spec, envs, self.options.autoreset == Autoreset::SameStep)
     }
 
     /// Fills in what chunks do not write to their targets.
@@ -153,20 +162,7 @@ impl VecEnv {
         step.infos.clear();
         step.finals.iter_mut().for_each(|finals| finals.infos.clear());
         for (offset, chunk) in self.chunks() {
-            let (outcome, len) = (chunk.outcome(), chunk.envs().len());
-            step.over[offset..][..len].copy_from_slice(&outcome.over);
-            step.present[offset * self.spec.agents.len()..][..outcome.present.len()]
-                .copy_from_slice(&outcome.present);
-            step.live[offset * self.spec.agents.len()..][..chunk.live().len()].copy_from_slice(chunk.live());
-            step.infos.copy_from(&outcome.infos, offset, chunk.chosen());
-            if let (Some(finals), Some((observations, infos))) = (&mut step.finals, chunk.finals()) {
-                finals
-                    .observations
-                    .rows_mut()
-                    .slice(offset..offset + len)
-                    .copy_from(observations, Some(&outcome.over));
-                finals.infos.copy_from(infos, offset, None);
-            }
+            step.complete(offset, chunk);
         }
     }
 
@@ -224,7 +220,7 @@ impl VecEnv {
     }
 
     #[inline]
-    fn expect_unbroken(&self) -> Result<()> {
+    pub(crate) fn expect_unbroken(&self) -> Result<()> {
         self.expect_open()?;
         let State::Broken(cause) = &self.state else { return Ok(()) };
         let error = error!(
@@ -251,8 +247,9 @@ impl VecEnv {
         result
     }
 
-    /// Makes a broken pool ready to be reset or restored in full.
+    /// Makes a pool that is broken, or has steps in flight, ready to be reset or restored in full.
     pub(crate) fn repair(&mut self) -> Result<()> {
+        self.land()?;
         match self.state {
             State::Broken(_) => self.chunks.iter_mut().try_for_each(Episodes::repair),
             _ => Ok(()),
@@ -278,6 +275,7 @@ impl VecEnv {
         let mask = reset.mask.as_deref().filter(|mask| mask.contains(&false));
         if mask.is_some() {
             self.expect_running()?;
+            self.expect_landed()?;
         }
         self.repair()?;
         if let Some(options) = &reset.options {
@@ -296,28 +294,25 @@ impl VecEnv {
     #[inline]
     pub fn stage(&mut self, actions: &(impl Actions + ?Sized)) -> Result<Staged<'_>> {
         self.expect_running()?;
+        self.expect_landed()?;
         let (chunks, first_env) = (&self.chunks, self.options.first_env);
         if self.options.autoreset == Autoreset::Disabled {
             for chunk in chunks.iter().filter(|chunk| chunk.outcome().over.contains(&true)) {
                 if let Some(env) = chunk.outcome().over.iter().position(|&over| over) {
-                    let error =
-                        error!(InvalidState, "the episode has ended and autoreset is off, so reset it first");
-                    return Err(error.at_env(chunk.envs().start + env).during("step"));
+                    return Err(needs_reset(chunk.envs().start + env));
                 }
             }
         }
-        let ignored = |row: usize| {
-            let (chunk, env) = locate(chunks, first_env + row);
-            chunks[chunk].awaiting_reset().is_some_and(|ended| ended[env])
-        };
-        let is_live = |row: usize, agent: usize| {
-            let (chunk, env) = locate(chunks, first_env + row);
-            chunks[chunk].live()[env * self.spec.agents.len() + agent]
-        };
-        let sink = ActionSink::new(&self.spec.action, self.actions.rows_mut(), &ignored);
-        let written = actions.write(&mut sink.for_agents(&self.spec, &is_live));
-        written.map_err(|error| error.offset_env(first_env))?;
+        take_actions(chunks, &self.spec, actions, self.actions.rows_mut(), |row| first_env + row)?;
         Ok(Staged(self))
+    }
+
+    #[inline]
+    pub(crate) fn expect_landed(&self) -> Result<()> {
+        match self.in_flight() {
+            0 => Ok(()),
+            steps => bail!(InvalidState, "{steps} steps are in flight; `recv` them first"),
+        }
     }
 
     /// The chunk that holds a row, and the row's place in it.
@@ -326,56 +321,6 @@ impl VecEnv {
             bail!(InvalidArgument, "there is no env {row} among {}", self.num_envs());
         }
         Ok(locate(&self.chunks, self.options.first_env + row))
-    }
-
-    fn with_env<T>(
-        &mut self,
-        row: usize,
-        call: &str,
-        work: impl FnOnce(&mut dyn Sim, usize) -> Result<T>,
-    ) -> Result<T> {
-        self.expect_unbroken()?;
-        let (chunk, env) = self.locate(row)?;
-        let result = self.chunks[chunk].with_env(env, call, |sim| work(sim, env));
-        if let Err(error) = &result {
-            let spoiled = call == "render" && error.is_env_fault() && self.options.restarts == 0;
-            if spoiled || error.kind() == ErrorKind::Interrupted {
-                self.state = State::Broken(error.clone());
-            }
-        }
-        result
-    }
-
-    /// A picture or text of one env, as its `render_mode` argument asked.
-    pub fn render(&mut self, env: usize) -> Result<Value> {
-        self.expect_running()?;
-        self.with_env(env, "render", |sim, env| sim.render(env))
-    }
-
-    /// Reads, sets or calls an attribute of one env.
-    pub fn attribute(&mut self, env: usize, name: &str, access: Access) -> Result<Value> {
-        if matches!((name, access), ("reset" | "step" | "close", Access::Call(..))) {
-            bail!(
-                InvalidArgument,
-                "calling `{name}` on one env would put it out of step; use the pool's `{name}`"
-            );
-        }
-        self.with_env(env, &format!("attribute `{name}`"), |sim, env| sim.attribute(env, name, access))
-    }
-
-    /// Reads an attribute of one env.
-    pub fn get_attr(&mut self, env: usize, name: &str) -> Result<Value> {
-        self.attribute(env, name, Access::Get)
-    }
-
-    /// Sets an attribute of one env.
-    pub fn set_attr(&mut self, env: usize, name: &str, value: impl Into<Value>) -> Result<()> {
-        self.attribute(env, name, Access::Set(&value.into())).map(drop)
-    }
-
-    /// Calls a method of one env.
-    pub fn call(&mut self, env: usize, name: &str, args: &[Value], kwargs: &Dict) -> Result<Value> {
-        self.attribute(env, name, Access::Call(args, kwargs))
     }
 
     /// The seed that one env was last given.
@@ -397,6 +342,35 @@ impl VecEnv {
         let results: Vec<_> = chunks.iter_mut().map(Episodes::close).collect();
         results.into_iter().collect()
     }
+}
+
+#[cold]
+pub(crate) fn needs_reset(env: usize) -> Error {
+    error!(InvalidState, "the episode has ended and autoreset is off, so reset it first")
+        .at_env(env)
+        .during("step")
+}
+
+/// Checks actions and copies them into `rows`. `env_of` gives the env that a row is for.
+#[inline]
+pub(crate) fn take_actions(
+    chunks: &[Episodes],
+    spec: &Spec,
+    actions: &(impl Actions + ?Sized),
+    rows: RowsMut,
+    env_of: impl Fn(usize) -> usize,
+) -> Result<()> {
+    let ignored = |row: usize| {
+        let (chunk, env) = locate(chunks, env_of(row));
+        chunks[chunk].awaiting_reset().is_some_and(|ended| ended[env])
+    };
+    let is_live = |row: usize, agent: usize| {
+        let (chunk, env) = locate(chunks, env_of(row));
+        chunks[chunk].live()[env * spec.agents.len() + agent]
+    };
+    let written =
+        actions.write(&mut ActionSink::new(&spec.action, rows, &ignored).for_agents(spec, &is_live));
+    written.map_err(|error| error.env_index().map(&env_of).into_iter().fold(error, Error::at_env))
 }
 
 fn locate(chunks: &[Episodes], env: usize) -> (usize, usize) {

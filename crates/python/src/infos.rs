@@ -68,6 +68,18 @@ impl Keys {
         Ok(())
     }
 
+    /// Adds what same-step autoreset reports of the envs that are `over`.
+    pub fn put_finals(
+        &self,
+        dict: &Bound<'_, PyDict>,
+        observations: Bound<'_, PyAny>,
+        infos: &Infos,
+        over: &[bool],
+    ) -> PyResult<()> {
+        self.put(dict, &"final_obs".into(), observations, over)?;
+        self.put(dict, &"final_info".into(), self.batched(dict.py(), infos)?.into_any(), over)
+    }
+
     /// One env's info.
     pub fn one<'py>(&self, py: Python<'py>, infos: &Infos, env: usize) -> PyResult<Bound<'py, PyDict>> {
         let dict = PyDict::new(py);

@@ -17,7 +17,7 @@ use crate::parallel::add_masks;
 use crate::results::{Observations, Results};
 use crate::spaces::to_gymnasium;
 use crate::values::{dict_from_python, from_python, to_python};
-use crate::{arrays, registry, seeds};
+use crate::{arrays, first_ready, registry, sb3, seeds};
 
 /// A step that is shorter than this keeps the GIL: getting it back from a busy thread takes milliseconds.
 const WORTH_RELEASING_GIL: Duration = Duration::from_micros(20);
@@ -72,8 +72,8 @@ impl Held {
                     _ => Ok(py.None().into_bound(py)),
                 })
             });
-            keys.put(&infos, &"final_obs".into(), arrays::of_objects(py, observations)?, &over)?;
-            keys.put(&infos, &"final_info".into(), keys.batched(py, envs.final_infos())?.into_any(), &over)?;
+            let observations = arrays::of_objects(py, observations)?;
+            keys.put_finals(&infos, observations, envs.final_infos(), &over)?;
         }
         Ok(infos)
     }
@@ -179,7 +179,7 @@ impl Pool {
     ) -> PyResult<Self> {
         let (config, embedding, signals) = configure(env, options, context)?;
         let envs = signals.or_raise(py.detach(|| registry().make_embedded(&config, &embedding)))?;
-        let may_wait = envs.workers().is_some() || config.timeout.is_some();
+        let may_wait = envs.workers().is_some() || config.timeout.is_some() || config.batch_size.is_some();
         let held = Held { envs, keys: Keys::default(), last: None, may_wait }.into();
         Ok(Self { held, signals, generation: fork_generation() })
     }
@@ -267,6 +267,31 @@ impl Pool {
         let observation = to_python(py, &step.observations.value(0))?;
         (observation, step.rewards[0], step.terminated[0], step.truncated[0], keys.one(py, envs.infos(), 0)?)
             .into_bound_py_any(py)
+    }
+
+    fn send(&self, actions: &Object, env_ids: Vec<usize>) -> PyResult<()> {
+        self.signals.or_raise(self.hold()?.envs.send(&Given { object: actions, is_batch: true }, &env_ids))
+    }
+
+    fn recv<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        let Held { envs, keys, .. } = &mut *self.hold()?;
+        let (step, env_ids) = self.run(py, true, || envs.recv())?;
+        first_ready::batch(py, &step, &env_ids, keys)
+    }
+
+    fn step_for_sb3<'py>(
+        &self,
+        actions: &Object<'py>,
+        reset_infos: &Object,
+    ) -> PyResult<Bound<'py, PyTuple>> {
+        sb3::step(self, actions, reset_infos)
+    }
+
+    /// Each env's own info from the latest call.
+    fn each_info<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyDict>>> {
+        let Held { envs, keys, .. } = &*self.hold()?;
+        let each = envs.chunks().flat_map(|(_, chunk)| (0..chunk.envs().len()).map(move |env| (chunk, env)));
+        each.map(|(chunk, env)| keys.one(py, &chunk.outcome().infos, env)).collect()
     }
 
     fn snapshot<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {

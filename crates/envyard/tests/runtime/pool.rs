@@ -163,3 +163,28 @@ fn check_registered(stride: usize) {
         assert!(report.passed(), "{id}:\n{report}");
     }
 }
+
+#[test]
+fn first_ready_batches_give_each_env_its_own_trajectory() {
+    let config =
+        Config::new("Acrobot-v1").num_envs(500).max_episode_steps(7).autoreset_mode(Autoreset::SameStep);
+    let (mut together, mut apart) = (config.make_vec().unwrap(), config.batch_size(64).make_vec().unwrap());
+    assert!(together.reset(0).unwrap() == apart.reset(0).unwrap());
+    let expected: Vec<Step> = (0..20).map(|step| together.step(&[step % 3; 500]).unwrap()).collect();
+    let (mut taken, mut ids) = (vec![0; 500], (0..500).collect::<Vec<_>>());
+    while !ids.is_empty() || apart.in_flight() > 0 {
+        apart.send(&ids.iter().map(|&env| taken[env] as i64 % 3).collect::<Vec<_>>(), &ids).unwrap();
+        let batch;
+        (batch, ids) = apart.recv().unwrap();
+        for (at, &env) in ids.iter().enumerate() {
+            let seen = |step: &Step, row| {
+                let last = step.over[row].then(|| step.finals.as_ref().unwrap().observations.value(row));
+                (step.observations.value(row), step.rewards[row], step.truncated[row], last)
+            };
+            assert_eq!(seen(&batch, at), seen(&expected[taken[env]], env));
+            taken[env] += 1;
+        }
+        ids.retain(|&env| taken[env] < expected.len());
+    }
+    assert_eq!(taken, [20; 500]);
+}
