@@ -199,7 +199,10 @@ class Points(spaces.Space):
 def every_space():
     small, big = spaces.Box(-1, 1, (2,), np.float32), 2**53 + 1
     entries = [
-        ("zebra", spaces.Tuple([spaces.Text(8, charset="abcé🚂 "), spaces.Discrete(5, start=-2), spaces.Dict(inner=small)])),
+        (
+            "zebra",
+            spaces.Tuple([spaces.Text(8, charset="abcé🚂 "), spaces.Discrete(5, start=-2), spaces.Dict(inner=small)]),
+        ),
         ("sequence", spaces.Sequence(spaces.Tuple([small, spaces.Discrete(3)]))),
         ("stacked", spaces.Sequence(small, stack=True)),
         ("graph", spaces.Graph(small, spaces.Discrete(3))),

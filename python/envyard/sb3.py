@@ -39,8 +39,9 @@ class VecEnv(vec_env.VecEnv):
 
     def reset(self) -> Any:
         """Resets every env, with the seeds and options that `seed` and `set_options` have left."""
-        if all(options is self._options[0] or not (options or self._options[0]) for options in self._options):
-            observations, _ = self._pool.reset(seed=self._seeds, options=self._options[0] or None)
+        first = self._options[0]
+        if all(options is first or not (options or first) for options in self._options):
+            observations, _ = self._pool.reset(seed=self._seeds, options=first or None)
         else:
             if not self._pool.is_running():  # A masked reset cannot come first.
                 self._pool.reset(seed=self._seeds, options=None)
@@ -80,7 +81,9 @@ class VecEnv(vec_env.VecEnv):
         for env in self._rows(indices):
             self._pool.set_attr(env, attr_name, value)
 
-    def env_method(self, method_name: str, *method_args: Any, indices: Indices = None, **method_kwargs: Any) -> list[Any]:
+    def env_method(
+        self, method_name: str, *method_args: Any, indices: Indices = None, **method_kwargs: Any
+    ) -> list[Any]:
         """Calls a method of each of these envs."""
         return [self._call(env, method_name, *method_args, **method_kwargs) for env in self._rows(indices)]
 
