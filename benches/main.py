@@ -13,7 +13,7 @@ def write(name: str, table: str) -> None:
     """Replaces what stands between `<!-- bench:NAME -->` and `<!-- /bench -->`."""
     place = re.compile(f"(?<=<!-- bench:{name} -->\n).*?(?=<!-- /bench -->)", re.DOTALL)
     for page in (ROOT / "docs").glob("*.md"):
-        text, count = place.subn(lambda _: table + "\n", page.read_text())
+        text, count = place.subn(lambda _: table + "\n", page.read_text(), count=1)
         if count:
             page.write_text(text)
             return

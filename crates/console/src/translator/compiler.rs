@@ -4,10 +4,10 @@ use std::cell::RefCell;
 
 use cranelift_codegen::Context;
 use cranelift_codegen::ir::Signature;
+use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
-use cranelift_jit::{JITBuilder, JITModule};
-use cranelift_module::{FuncId, Module, default_libcall_names};
+use cranelift_jit::{BranchProtection, JITMemoryKind, JITMemoryProvider, SystemMemoryProvider};
 
 use super::abi;
 use super::emitter::build_region;
@@ -19,8 +19,10 @@ const PAGE: usize = if cfg!(target_arch = "x86_64") { 4096 } else { 16384 };
 
 /// Every method returns `None` if the system refuses, as it may when asked for executable memory.
 pub(super) struct Compiler {
-    /// Only `drop` takes it.
-    module: Option<JITModule>,
+    target: OwnedTargetIsa,
+    /// Used without a `JITModule`, which reads an environment variable for every function. On our thread that could
+    /// crash a program that is setting one.
+    memory: SystemMemoryProvider,
     /// The address of the `abi::Enter` function.
     pub enter: usize,
     /// The address of the region that returns to Rust.
@@ -44,8 +46,8 @@ impl Compiler {
             return None;
         }
         let native = target.default_call_conv();
-        let module = Some(JITModule::new(JITBuilder::with_isa(target, default_libcall_names())));
-        let mut compiler = Self { module, enter: 0, exit: 0, size: 0, scratch: None };
+        let mut compiler =
+            Self { target, memory: SystemMemoryProvider::new(), enter: 0, exit: 0, size: 0, scratch: None };
         compiler.enter = compiler
             .compile(abi::signature(native, 2, 0), |code| abi::build_enter(&mut code.borrow_mut()))?;
         compiler.exit =
@@ -55,7 +57,7 @@ impl Compiler {
 
     /// Returns the address of the region's code.
     pub fn translate(&mut self, region: &Region) -> Option<usize> {
-        let (exit, native) = (self.exit, self.module.as_ref()?.isa().default_call_conv());
+        let (exit, native) = (self.exit, self.target.default_call_conv());
         self.compile(abi::region_signature(), |code| build_region(code, region, exit, native))
     }
 
@@ -64,32 +66,32 @@ impl Compiler {
     }
 
     fn compile(&mut self, signature: Signature, build: impl FnOnce(&Builder)) -> Option<usize> {
-        let module = self.module.as_mut()?;
         let (context, frontend) =
             self.scratch.get_or_insert_with(|| (Context::new(), FunctionBuilderContext::new()));
-        let id: FuncId = module.declare_anonymous_function(&signature).ok()?;
         context.clear();
         context.func.signature = signature;
         let code = RefCell::new(FunctionBuilder::new(&mut context.func, frontend));
         build(&code);
         let mut code = code.into_inner();
         code.seal_all_blocks();
-        code.finalize(module.target_config());
-        let defined = module.define_function(id, context);
-        debug_assert!(!matches!(defined, Err(cranelift_module::ModuleError::Compilation(_))), "{defined:?}");
-        defined.ok()?;
-        self.size += context.compiled_code()?.code_buffer().len().next_multiple_of(PAGE);
-        module.finalize_definitions().ok()?;
-        Some(module.get_finalized_function(id).expose_provenance())
+        code.finalize(self.target.frontend_config());
+        let compiled = context.compile(&*self.target, &mut Default::default());
+        debug_assert!(compiled.is_ok(), "{compiled:?}");
+        // Every address in the code is a constant, so there is nothing to relocate.
+        let bytes = compiled.ok().filter(|compiled| compiled.buffer.relocs().is_empty())?.code_buffer();
+        let start = self.memory.allocate(bytes.len(), 64, JITMemoryKind::Executable).ok()?;
+        // SAFETY: `start` is a new, writable allocation of this length.
+        unsafe { start.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        self.size += bytes.len().next_multiple_of(PAGE);
+        self.memory.finalize(BranchProtection::None).ok()?;
+        Some(start.expose_provenance())
     }
 }
 
 impl Drop for Compiler {
     fn drop(&mut self) {
-        if let Some(module) = self.module.take() {
-            // SAFETY: code is entered only by `Translator::run`, which borrows the `Shared` that owns the compiler,
-            // and a compiler whose code has been published is dropped only with that `Shared`.
-            unsafe { module.free_memory() };
-        }
+        // SAFETY: code is entered only by `Translator::run`, which borrows the `Shared` that owns the compiler, and a
+        // compiler whose code has been published is dropped only with that `Shared`.
+        unsafe { self.memory.free_memory() };
     }
 }

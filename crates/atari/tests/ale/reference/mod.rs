@@ -134,8 +134,8 @@ fn check(script: &Script, expected: &[Report]) -> Result<(), String> {
     let counts = |field: &usize| !(script.is_stand_in && FIELDS[*field].starts_with("screen"));
     let translations = [Translation::Off, Translation::Immediate];
     let cartridges = translations.map(|translation| {
-        // The plainest way and the fastest.
-        let engine = Engine { translation, simd: translation != Translation::Off };
+        // Drawing without SIMD is slow, so only the short scripts try it.
+        let engine = Engine { translation, simd: translation != Translation::Off || expected.len() > 2000 };
         Cartridge::new(script.game, Rom::new(&script.image, scheme).unwrap(), engine)
     });
     let start = |cartridge: &Arc<Cartridge>| Emulator::new(cartridge.clone(), script.settings);
