@@ -1,5 +1,6 @@
 """A fast, exact runtime for reinforcement-learning environments."""
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
 from ._check import Finding, Report, check
@@ -34,7 +35,9 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """Imports PettingZoo only for those who use it."""
+    """Imports each framework only for those who use it."""
+    if name in ("ray", "rllib", "sb3"):
+        return importlib.import_module(f"{__name__}.{name}")
     if name != "ParallelEnv":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from ._parallel_env import ParallelEnv

@@ -59,6 +59,22 @@ class Order:
             num_envs = len(env) if isinstance(env, list | tuple) else 1
         return cls(env, {**options, "num_envs": num_envs})
 
+    def of_shard(self, envs: range) -> Order:
+        """Some consecutive envs of this order, for another process to build."""
+
+        def part(each: Any, name: str) -> Any:
+            if isinstance(each, list | tuple) and len(each) != self.options["num_envs"]:
+                raise ValueError(f"there are {len(each)} {name} for {self.options['num_envs']} envs")
+            return each[envs.start : envs.stop] if isinstance(each, list | tuple) else each
+
+        own = {"num_envs": len(envs), "env_kwargs": part(self.options.get("env_kwargs"), "dicts in env_kwargs")}
+        return Order(part(self.portable_env(), "factories"), {**self.options, **own}, self.first_env + envs.start)
+
+    def portable_env(self) -> EnvSource:
+        """The env, with its spec in place of an id that another process may not have registered."""
+        pickled = self._registered().get(self.env) if isinstance(self.env, str) else None
+        return self.env if pickled is None else cloudpickle.loads(pickled)
+
     @property
     def id(self) -> str | None:
         """The id, unless factories make the envs."""

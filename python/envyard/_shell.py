@@ -58,10 +58,15 @@ class ShellOfOne(Shell):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        try:
-            return self._pool.get_attr(0, name)
-        except TypeError:  # It is a method.
-            return lambda *args, **kwargs: self._pool.call(0, name, args, kwargs)
+        return attribute_of(self._pool, 0, name)
+
+
+def attribute_of(pool: _native.Pool, env: int, name: str) -> Any:
+    """A copy of one env's attribute, or a function that calls its method."""
+    try:
+        return pool.get_attr(env, name)
+    except TypeError:  # It is a method.
+        return lambda *args, **kwargs: pool.call(env, name, args, kwargs)
 
 
 def _rebuild(cls: type[Shell], pickled: bytes, snapshot: bytes | None) -> Shell:

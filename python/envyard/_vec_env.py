@@ -13,6 +13,7 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from . import _native
+from ._batches import one_for_each
 from ._making import EnvSource, Order
 from ._shell import Shell
 
@@ -106,11 +107,7 @@ class VecEnv(Shell, VectorEnv[Any, Any, Any]):
 
     def set_attr(self, name: str, values: Any) -> None:
         """Sets an attribute of each env. A list or tuple gives each its own value."""
-        if not isinstance(values, list | tuple):
-            values = [values] * self.num_envs
-        if len(values) != self.num_envs:
-            raise ValueError(f"expected {self.num_envs} values, one for each env, got {len(values)}")
-        for env, value in enumerate(values):
+        for env, value in enumerate(one_for_each(values, self.num_envs)):
             self._pool.set_attr(env, name, value)
 
     def close_extras(self, **kwargs: Any) -> None:

@@ -202,6 +202,12 @@ impl Episodes {
         self.finals.is_none().then_some(&self.outcome.over)
     }
 
+    /// Treats an env's episode as having ended in the latest step.
+    pub fn end(&mut self, env: usize) {
+        self.outcome.truncate(env);
+        self.live.get_mut(self.outcome.slots(env)).unwrap_or_default().fill(false);
+    }
+
     /// The seed that this env was last given.
     pub fn last_seed(&self, env: usize) -> Option<&Seed> {
         self.last_seeds[env].as_ref()

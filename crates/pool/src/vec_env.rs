@@ -323,6 +323,12 @@ impl VecEnv {
         Ok(locate(&self.chunks, self.options.first_env + row))
     }
 
+    /// Treats an env's episode as having just ended, so that a pool can take the place of one that was lost.
+    pub fn end_episode(&mut self, env: usize) -> Result<()> {
+        self.expect_running()?;
+        self.locate(env).map(|(chunk, env)| self.chunks[chunk].end(env))
+    }
+
     /// The seed that one env was last given.
     pub fn last_seed(&self, env: usize) -> Result<Option<&Seed>> {
         self.expect_open()?;

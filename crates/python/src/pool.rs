@@ -294,6 +294,17 @@ impl Pool {
         each.map(|(chunk, env)| keys.one(py, &chunk.outcome().infos, env)).collect()
     }
 
+    /// Raises what `step` would raise before any env moves.
+    fn check_actions(&self, actions: &Object) -> PyResult<()> {
+        self.hold()?.envs.stage(&Given { object: actions, is_batch: true }).map(drop).or_raise()
+    }
+
+    /// Treats the episodes of these envs as having just ended.
+    fn end_episodes(&self, envs: Vec<usize>) -> PyResult<()> {
+        let pool = &mut self.hold()?.envs;
+        envs.into_iter().try_for_each(|env| pool.end_episode(env)).or_raise()
+    }
+
     fn snapshot<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
         Ok(PyBytes::new(py, &self.with_envs(py, VecEnv::snapshot)?))
     }

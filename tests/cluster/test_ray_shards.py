@@ -1,0 +1,185 @@
+"""`envyard.ray.make_vec` on a cluster of two nodes, against a local pool."""
+
+import contextlib
+import time
+
+import envyard
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import data_equivalence
+
+ray = pytest.importorskip("ray", reason="scripts/test runs these in the environment that has Ray")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def second_node(cluster):
+    cluster.add_node(num_cpus=1, object_store_memory=2**27)
+    cluster.wait_for_nodes()
+
+
+def counter_class():
+    """Made in a function, so that it travels by value."""
+
+    class Counter(gym.Env):
+        observation_space = gym.spaces.Dict(
+            {"steps": gym.spaces.Discrete(99), "word": gym.spaces.Text(99, charset="ab")}
+        )
+        action_space = gym.spaces.Tuple([gym.spaces.Discrete(3), gym.spaces.Box(-1, 1, (2,))])
+
+        def __init__(self, length=3, note=None):
+            self.length, self.note = length, note
+
+        def node(self):
+            return ray.get_runtime_context().get_node_id()
+
+        def results(self):
+            info = {} if self.note is None else {"note": self.note, "nested": {"note": self.note}}
+            return {"steps": self.steps, "word": "a" + "b" * self.steps}, info
+
+        def reset(self, *, seed=None, options=None):
+            super().reset(seed=seed)
+            self.steps = 0
+            return self.results()
+
+        def step(self, action):
+            self.steps += 1
+            assert self.length > 0, "this env is broken"
+            return (
+                self.results()[0],
+                self.np_random.random() + action[0],
+                self.steps == self.length,
+                False,
+                self.results()[1],
+            )
+
+    return Counter
+
+
+def assert_same(ours, theirs):
+    assert data_equivalence(ours, theirs, exact=True), (ours, theirs)
+
+
+def assert_plays_as_local(envs, local, steps):
+    assert (envs.observation_space, envs.action_space) == (local.observation_space, local.action_space)
+    assert_same(envs.reset(seed=3), local.reset(seed=3))
+    local.action_space.seed(0)
+    endings = 0
+    for step in range(steps):
+        actions = local.action_space.sample()
+        expected = local.step(actions)
+        assert_same(envs.step(actions), expected)
+        mask = expected[2] | expected[3]
+        endings += mask.sum()
+        if step == steps // 2:
+            mask[1] = True
+        if step == steps // 2 or (mask.any() and local.autoreset_mode.value == "Disabled"):
+            assert_same(*(each.reset(seed=step, options={"reset_mask": mask}) for each in (envs, local)))
+    assert endings > 0
+
+
+@pytest.mark.parametrize(("shards", "mode"), [(1, "NextStep"), (2, "SameStep"), (3, "Disabled")])
+def test_native_envs_equal_a_local_pool(shards, mode, make_vec):
+    with envyard.ray.make_vec("CartPole-v1", 7, shards=shards, autoreset_mode=mode) as envs:
+        assert len(set(envs.nodes)) == min(shards, 2)
+        assert_plays_as_local(envs, make_vec("CartPole-v1", 7, autoreset_mode=mode), 80)
+        assert envs.reset()[0].flags.writeable
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
+def test_python_envs_with_their_own_arguments_and_infos_equal_a_local_pool(mode, make_vec):
+    gym.register("ShardedCounter-v0", counter_class(), disable_env_checker=True)
+    # Under next-step, an integer meets a float; under same-step, text.
+    notes = [1, None, None, 2.5 if mode == "NextStep" else "text"]
+    options = {"env_kwargs": [{"length": 2 + i, "note": it} for i, it in enumerate(notes)], "autoreset_mode": mode}
+    try:
+        with envyard.ray.make_vec("ShardedCounter-v0", 4, workers=0, **options) as envs:
+            assert_plays_as_local(envs, make_vec("ShardedCounter-v0", 4, workers=0, **options), 14)
+            assert len(set(envs.call("node"))) == 2
+            envs.set_attr("length", [5, 6, 7, 8])
+            assert envs.get_attr("length") == (5, 6, 7, 8)
+    finally:
+        del gym.registry["ShardedCounter-v0"]
+
+
+def test_bad_input_moves_no_shard(make_vec):
+    local = make_vec("CartPole-v1", 4)
+    with envyard.ray.make_vec("CartPole-v1", 4) as envs:
+        with pytest.raises(RuntimeError, match="reset"):
+            envs.step([0] * 4)
+        assert_same(envs.reset(seed=0), local.reset(seed=0))
+        for actions, cause in [([0, 0, 0, 7], "env 3"), (np.array([0, 0, 0.5, 0]), "env 2"), ([0] * 3, "expected 4")]:
+            with pytest.raises(ValueError, match=cause):
+                envs.step(actions)
+        with pytest.raises(ValueError, match="4 seeds"):
+            envs.reset(seed=[1, 2])
+        assert_same(envs.step([1] * 4), local.step([1] * 4))
+    with pytest.raises(RuntimeError, match="closed"):
+        envs.step([1] * 4)
+    with pytest.raises(TypeError, match="gravitas"):
+        envyard.ray.make_vec("CartPole-v1", 2, shards=1, gravitas=1)
+
+
+def test_a_failing_env_is_named_by_its_index_in_the_whole():
+    with envyard.ray.make_vec(counter_class(), 4, workers=0, env_kwargs=[{}, {}, {}, {"length": 0}]) as envs:
+        envs.reset()
+        with pytest.raises(envyard.EnvError, match="this env is broken") as caught:
+            envs.step(envs.action_space.sample())
+        assert caught.value.env_index == 3
+        with pytest.raises(RuntimeError, match="reset"):
+            envs.step(envs.action_space.sample())
+
+
+@contextlib.contextmanager
+def on_a_doomed_node(cluster, **options):
+    """Three shards of two envs, the rows of the one whose node will go, and what makes it go."""
+    node = cluster.add_node(num_cpus=1, object_store_memory=2**27)
+    cluster.wait_for_nodes()
+    with envyard.ray.make_vec("CartPole-v1", 6, shards=3, **options) as envs:
+        lost = np.repeat([home == node.node_id for home in envs.nodes], 2)
+        assert lost.sum() == 2
+
+        def lose():
+            cluster.remove_node(node, allow_graceful=False)
+            # On one machine, an actor outlives its node for a moment.
+            with contextlib.suppress(ray.exceptions.RayActorError):
+                for _ in range(300):
+                    ray.get(envs._shards[lost.argmax() // 2].send("__repr__"))
+                    time.sleep(0.05)
+                pytest.fail("the actor outlived its node")
+
+        yield envs, lost, lose
+
+
+def test_a_lost_node_is_an_error_that_names_its_envs(cluster, make_vec):
+    with on_a_doomed_node(cluster) as (envs, lost, lose):
+        envs.reset(seed=0)
+        lose()
+        first = int(lost.argmax())
+        with pytest.raises(envyard.EnvError, match=f"envs {first} to {first + 1} were lost") as caught:
+            envs.step(np.zeros(6, int))
+        assert caught.value.env_index == first
+        assert_plays_as_local(envs, make_vec("CartPole-v1", 6), 30)
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
+def test_with_restarts_a_lost_node_is_a_truncation(cluster, make_vec, mode):
+    local, push = make_vec("CartPole-v1", 6, autoreset_mode=mode), np.ones(6, int)
+    with on_a_doomed_node(cluster, restarts=1, autoreset_mode=mode) as (envs, lost, lose):
+        first = envs.reset(seed=0)[0]
+        local.reset(seed=0)
+        local.step(push)
+        before = envs.step(push)[0]
+        lose()
+        observations, rewards, terminated, truncated, infos = envs.step(push)
+        assert_same((truncated, terminated, rewards), (lost, np.zeros(6, bool), np.float64(~lost)))
+        assert_same(observations[~lost], local.step(push)[0][~lost])
+        if mode == "SameStep":
+            assert_same((np.stack(infos["final_obs"][lost]), infos["final_info"]["restarted"]), (before[lost], lost))
+        else:
+            assert_same((observations[lost], infos["restarted"]), (before[lost], lost))
+            observations, rewards, *_ = envs.step(push)
+            assert_same(rewards, np.float64(~lost))
+        # New episodes, and not the first ones again.
+        assert (np.abs(observations[lost]) <= 0.05).all() and (observations[lost] != first[lost]).all()
+        assert (envs.step(push)[1] == 1).all()
