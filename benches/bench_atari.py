@@ -57,7 +57,7 @@ def speeds(contenders: Mapping[str, Any]) -> dict[str, float]:
     actions = random_actions(first)
     runners = {name: stepper(envs, actions) for name, envs in contenders.items()}
     next(iter(runners.values()))(6400 // first.num_envs)
-    calls = race(runners, seconds=0.06, rounds=3)
+    calls = race(runners, seconds=0.04, rounds=3)
     for envs in contenders.values():
         envs.close()
     return {name: per_second * first.num_envs for name, per_second in calls.items()}
