@@ -112,6 +112,20 @@ def test_attributes_are_read_set_and_called(make_vec, workers):
         envs.call("reset")
 
 
+def test_with_no_workers_the_factory_itself_is_called(make_vec):
+    made, lock = [], threading.Lock()
+
+    def factory():
+        with lock:
+            made.append(Counter())
+        return made[-1]
+
+    envs = make_vec(factory, 2, workers=0)
+    envs.reset(seed=2**70), envs.step([0, 1])
+    assert [env.actions for env in made] == [[0], [1]]
+    assert envs.np_random_seed == envs.get_attr("np_random_seed") == (2**70, 2**70 + 1)
+
+
 def test_one_env_forwards_attributes_to_its_worker():
     with envyard.make(Counter) as env:
         env.reset()

@@ -42,5 +42,6 @@ class Report:
 
 def check(env: EnvSource, **options: Any) -> Report:
     """Tries an env for the faults that spoil training, and says how to mend them. The options are `make`'s."""
-    text, findings = _native.check(*Order(env, options).arguments())
+    order = Order(env, options)
+    text, findings = _native.check(*order.arguments())
     return Report([Finding(*finding) for finding in findings], text)

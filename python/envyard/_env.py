@@ -47,7 +47,7 @@ class Env(ShellOfOne, gymnasium.Env[Any, Any]):
 
     def __setattr__(self, name: str, value: Any) -> None:
         is_ours = name.startswith("_") or name in vars(self) or hasattr(type(self), name) or "spec" not in vars(self)
-        if is_ours or not self._env_has(name):
+        if name != "np_random" and (is_ours or not self._env_has(name)):
             super().__setattr__(name, value)
         else:
             self._pool.set_attr(0, name, value)

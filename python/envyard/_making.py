@@ -36,6 +36,23 @@ def _close_all() -> None:
             pool.close()
 
 
+class _Reference:
+    """Unpickles, in this process, to the factory itself: with `workers=0` it need not be one that can be copied."""
+
+    living: weakref.WeakValueDictionary[int, _Reference] = weakref.WeakValueDictionary()
+
+    def __init__(self, factory: Factory) -> None:
+        self.factory = factory
+        self.living[id(self)] = self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _referred, (id(self),)
+
+
+def _referred(key: int) -> Factory:
+    return _Reference.living[key].factory
+
+
 @dataclasses.dataclass(frozen=True)
 class Order:
     """An env and its options: all that is needed to build a pool, here or again after unpickling."""
@@ -97,7 +114,7 @@ class Order:
             if isinstance(options[name], os.PathLike):
                 options[name] = os.fspath(options[name])
         context = {
-            "factories": [cloudpickle.dumps(factory) for factory in self._factories()],
+            "factories": [cloudpickle.dumps(factory) for factory in self._sent_factories],
             "registered": self._registered(),
             "python": sys.executable,
             # Another interpreter has its own packages, but should find modules beside the user's script.
@@ -111,6 +128,14 @@ class Order:
         pool = _native.Pool(*self.arguments())
         _open_pools.add(pool)
         return pool
+
+    @functools.cached_property
+    def _sent_factories(self) -> Sequence[object]:
+        in_caller = self.options.get("workers") == 0
+        return [_Reference(factory) if in_caller else factory for factory in self._factories()]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 
     def _factories(self) -> Sequence[Factory]:
         if self.id is not None:

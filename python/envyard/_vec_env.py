@@ -58,6 +58,12 @@ class VecEnv(Shell, VectorEnv[Any, Any, Any]):
         """The space of a batch of actions."""
         return batch_space(self.single_action_space, self.num_envs)
 
+    @property
+    def np_random_seed(self) -> tuple[int | None, ...]:  # type: ignore[override]
+        """The seed that each env was last given."""
+        seeds = map(self._pool.last_seed, range(self.num_envs))
+        return tuple(None if seed is None else int.from_bytes(seed, "little") for seed in seeds)
+
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, Infos]:
@@ -97,6 +103,8 @@ class VecEnv(Shell, VectorEnv[Any, Any, Any]):
         """Calls a method of each env, or reads an attribute that is no method."""
         if name == "render":
             return self.render()
+        if self.backend == "native" and name == "np_random_seed":
+            return self.np_random_seed
         if self.backend == "native" and name in ("spec", "render_mode"):
             return (getattr(self, name),) * self.num_envs
         return tuple(self._pool.call(env, name, args, kwargs) for env in range(self.num_envs))

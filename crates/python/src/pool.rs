@@ -108,7 +108,7 @@ impl Pool {
     where
         envyard::Result<T>: Ungil,
     {
-        if release { self.signals.or_raise(py.detach(work)) } else { work().or_raise() }
+        self.signals.or_raise(if release { py.detach(work) } else { work() })
     }
 
     /// Runs any call but a step.
@@ -202,6 +202,11 @@ impl Pool {
     fn spaces<'py>(&self, py: Python<'py>) -> PyResult<(Object<'py>, Object<'py>)> {
         let envs = &self.hold()?.envs;
         Ok((to_gymnasium(py, envs.observation_space())?, to_gymnasium(py, envs.action_space())?))
+    }
+
+    /// The seed that an env was last given, as bytes with the least significant first.
+    fn last_seed(&self, env: usize) -> PyResult<Option<Vec<u8>>> {
+        Ok(self.hold()?.envs.last_seed(env).or_raise()?.map(envyard::Seed::to_le_bytes))
     }
 
     fn is_running(&self) -> PyResult<bool> {

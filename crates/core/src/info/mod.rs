@@ -14,6 +14,8 @@ pub struct Infos {
     len: usize,
     /// A key has one field for each type that it was given, so no value is ever converted on the way in.
     fields: Vec<Field>,
+    /// The field at which the next search starts.
+    next: usize,
 }
 
 /// What Python type a number, or several, had.
@@ -30,6 +32,8 @@ pub enum Form {
 #[derive(Clone, Debug)]
 struct Field {
     key: Value,
+    /// Whether another field has had the same key.
+    has_namesake: bool,
     /// Whether any row has been set since the last clearing.
     used: bool,
     mask: Vec<bool>,
@@ -129,7 +133,7 @@ impl Field {
 impl Infos {
     /// `len` empty dicts.
     pub fn new(len: usize) -> Self {
-        Self { len, fields: Vec::new() }
+        Self { len, fields: Vec::new(), next: 0 }
     }
 
     /// The number of envs.
@@ -180,17 +184,23 @@ impl Infos {
     where
         Value: PartialEq<K>,
     {
-        let index =
-            self.fields.iter().position(|field| fits(&field.data) && field.key == *key).unwrap_or_else(
-                || {
-                    let (mask, data) = (vec![false; self.len], make(self.len));
-                    self.fields.push(Field { key: owned_key(), used: false, mask, data });
-                    self.fields.len() - 1
-                },
-            );
+        // Envs report their keys in the same order each time, so the search starts after the last one found.
+        let (count, start) = (self.fields.len(), self.next.min(self.fields.len()));
+        let is_wanted = |index: &usize| fits(&self.fields[*index].data) && self.fields[*index].key == *key;
+        let found = (start..count).find(is_wanted).or_else(|| (0..start).find(is_wanted));
+        let index = found.unwrap_or_else(|| self.add_field(owned_key(), make(self.len)));
+        self.next = index + 1;
         let field = &mut self.fields[index];
         field.used = true;
         field
+    }
+
+    #[cold]
+    fn add_field(&mut self, key: Value, data: Data) -> usize {
+        let namesakes = self.fields.iter_mut().filter(|field| field.key == key);
+        let has_namesake = namesakes.map(|field| field.has_namesake = true).count() > 0;
+        self.fields.push(Field { key, has_namesake, used: false, mask: vec![false; self.len], data });
+        self.fields.len() - 1
     }
 
     /// Sets a key to a `bool`, `i64` or `f64`, or to any other number as a NumPy scalar.
@@ -347,12 +357,14 @@ impl Infos {
         let set: smallvec::SmallVec<[&Field; 8]> =
             self.fields.iter().filter(|field| field.is_set()).collect();
         (0..set.len()).filter_map(move |index| {
-            let Field { key, mask, data, .. } = set[index];
-            if set[..index].iter().any(|earlier| earlier.key == *key) {
+            let Field { key, has_namesake, mask, data, .. } = set[index];
+            let (earlier, later) =
+                if *has_namesake { set.split_at(index) } else { (&[][..], &set[index..=index]) };
+            if earlier.iter().any(|earlier| earlier.key == *key) {
                 return None;
             }
             let same: smallvec::SmallVec<[&Field; 2]> =
-                set[index..].iter().copied().filter(|field| field.key == *key).collect();
+                later.iter().copied().filter(|field| field.key == *key).collect();
             Some(match (data, same.len()) {
                 (Data::Numbers(_, array), 1) => (key, mask.into(), Batched::Numbers(Cow::Borrowed(array))),
                 (Data::Nested(infos), 1) => (key, mask.into(), Batched::Nested(Cow::Borrowed(infos))),
