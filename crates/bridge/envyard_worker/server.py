@@ -28,6 +28,7 @@ ADVANCE = ord("A")
 STEP, HOLD = 0, 3
 # How long to poll for the next request before sleeping. Waking takes as long as many cheap steps.
 POLL_SECONDS = 0.001
+MOST_SLEEPS = 255
 _NUMBERS = {float, int, np.float64, np.float32}
 _FLAGS = {bool, np.bool_}
 _transition = struct.Struct("=cd??").pack
@@ -233,15 +234,21 @@ def serve(parent: socket.socket, memory: int) -> None:
     poller = select.poll()
     poller.register(parent, select.POLLIN)
     poll, clock, give_way, receive, send = poller.poll, time.monotonic, os.sched_yield, parent.recv, parent.sendall
-    patience = POLL_SECONDS
+    # Polling is a waste while the caller's pauses outlast it, and on a busy machine each turn of it loses a whole
+    # time slice. So after it has failed we sleep through some requests at once, ever more if it keeps failing.
+    sleeps = backoff = 0
     while True:
-        idle_since = clock()
-        deadline = idle_since + patience
-        while not poll(0) and clock() < deadline:
-            give_way()
+        if sleeps:
+            sleeps -= 1
+        else:
+            deadline = clock() + POLL_SECONDS
+            while not poll(0) and clock() < deadline:
+                give_way()
+            if clock() > deadline:
+                sleeps, backoff = backoff, min(2 * backoff + 1, MOST_SLEEPS)
+            elif backoff:
+                backoff -= 1 + backoff // 16
         data = receive(4096)
-        # Polling is a waste, and takes a core from the learner, while the caller's pauses outlast it.
-        patience = POLL_SECONDS if clock() - idle_since < POLL_SECONDS else POLL_SECONDS / 20
         if not data:
             break
         while len(data) < 8 or len(data) < 8 + _length.unpack_from(data)[0]:

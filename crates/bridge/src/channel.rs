@@ -11,7 +11,7 @@ use crate::memory::SharedMemory;
 use crate::process::{Hangup, Interpreter, Process, wait_readable};
 
 /// How long the caller polls before it sleeps. Waking takes as long as many cheap steps.
-const POLL: Duration = Duration::from_micros(300);
+const POLL: Duration = Duration::from_millis(1);
 /// How long workers get to close their envs and exit.
 const CLOSING: Duration = Duration::from_millis(1500);
 /// Starting an interpreter and importing an env take this much on top of the timeout.
@@ -34,6 +34,26 @@ enum Link {
     Caller(Handler),
 }
 
+/// Whether polling pays. It does not for slow steps, nor on a busy machine, where each turn loses a time slice.
+#[derive(Default)]
+struct Polling {
+    /// Waits to sleep through before polling again.
+    sleeps: u8,
+    backoff: u8,
+}
+
+impl Polling {
+    fn note(&mut self, waited: Duration) {
+        if self.sleeps > 0 {
+            self.sleeps -= 1;
+        } else if waited > POLL {
+            (self.sleeps, self.backoff) = (self.backoff, self.backoff.saturating_mul(2).saturating_add(1));
+        } else {
+            self.backoff = self.backoff.saturating_sub(1 + self.backoff / 16);
+        }
+    }
+}
+
 /// The line to a worker.
 pub struct Channel {
     link: Link,
@@ -46,6 +66,7 @@ pub struct Channel {
     /// While envs are built, the one whose clock is running: each gets the whole timeout.
     building: Option<usize>,
     last_look: Instant,
+    polling: Polling,
     reply: Vec<u8>,
     /// Why the worker is gone.
     lost: Option<Error>,
@@ -69,6 +90,7 @@ impl Channel {
             wait: None,
             building: None,
             last_look,
+            polling: Polling::default(),
             reply,
             lost: None,
             closing_since: None,
@@ -266,6 +288,7 @@ impl Remote for Channel {
             },
             Ok(false) | Err(Hangup) => Some(obituary(process, running.is_some())),
         };
+        self.polling.note(wait.elapsed());
         (self.wait, self.lost) = (None, loss.map(|error| error.at_env(running.unwrap_or(0))));
         true
     }
@@ -278,7 +301,7 @@ impl Remote for Channel {
     }
 
     fn wait_any(&mut self, tokens: &[usize]) -> Result<()> {
-        if self.wait.is_some_and(|wait| wait.elapsed() < POLL) {
+        if self.polling.sleeps == 0 && self.wait.is_some_and(|wait| wait.elapsed() < POLL) {
             std::thread::yield_now();
             return Ok(());
         }

@@ -80,7 +80,7 @@ impl Shared {
     fn serve(&self, home: usize) {
         let lane = &self.lanes[home];
         while !self.stop.load(Relaxed) {
-            if spin_until(STAY_AWAKE, || lane.left.load(Relaxed) > 0) {
+            if stay_awake_until(|| lane.left.load(Relaxed) > 0) {
                 self.work(home);
                 continue;
             }
@@ -93,8 +93,12 @@ impl Shared {
     }
 }
 
-/// Spins until `done` or for `limit`, giving way to other threads after the first microseconds.
-pub fn spin_until(limit: Duration, mut done: impl FnMut() -> bool) -> bool {
+/// Waits for work until `done` or for [`STAY_AWAKE`], giving way to other threads after the first microseconds.
+pub fn stay_awake_until(done: impl FnMut() -> bool) -> bool {
+    spin_until(Duration::from_micros(10), STAY_AWAKE, done)
+}
+
+fn spin_until(give_way_after: Duration, limit: Duration, mut done: impl FnMut() -> bool) -> bool {
     let mut since = None;
     loop {
         for _ in 0..64 {
@@ -105,7 +109,7 @@ pub fn spin_until(limit: Duration, mut done: impl FnMut() -> bool) -> bool {
         }
         match since.get_or_insert_with(Instant::now).elapsed() {
             waited if waited >= limit => return false,
-            waited if waited >= Duration::from_micros(10) => thread::yield_now(),
+            waited if waited >= give_way_after => thread::yield_now(),
             _ => {}
         }
     }
@@ -177,7 +181,8 @@ impl Crew {
         let ran = self.shared.work(0);
         let cost = (ran > 0).then(|| started.elapsed() * count as u32 / ran as u32);
         let finished = || tally.unfinished.load(Acquire) == 0;
-        if !spin_until(STAY_AWAKE, finished) {
+        // The caller never gives way: on a busy machine that would cost the step a whole time slice.
+        if !spin_until(Duration::MAX, STAY_AWAKE / 2, finished) {
             tally.caller_asleep.store(true, Relaxed);
             while !finished() {
                 thread::park_timeout(Duration::from_millis(1));

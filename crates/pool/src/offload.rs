@@ -13,7 +13,7 @@ use envyard_core::{
     SimFactory, Spec, Wait, bail,
 };
 
-use crate::crew::{STAY_AWAKE, spin_until};
+use crate::crew::stay_awake_until;
 
 /// A batch with its own copy of everything that it reads and writes, so that it can be abandoned.
 struct Parcel {
@@ -94,7 +94,7 @@ impl Couriers {
         let (inbox, returns) = (self.inbox.clone(), self.returns.clone());
         let next = move || {
             let (inbox, mut found) = (lock(&inbox), None);
-            spin_until(STAY_AWAKE, || {
+            stay_awake_until(|| {
                 found = inbox.try_recv().ok();
                 found.is_some()
             });

@@ -177,7 +177,7 @@ fn first_ready_batches_give_each_env_its_own_trajectory() {
         let batch;
         (batch, ids) = apart.recv().unwrap();
         for (at, &env) in ids.iter().enumerate() {
-            let seen = |step: &Step, row| {
+            let seen = |step: &Step, row: usize| {
                 let last = step.over[row].then(|| step.finals.as_ref().unwrap().observations.value(row));
                 (step.observations.value(row), step.rewards[row], step.truncated[row], last)
             };
