@@ -8,10 +8,9 @@ use envyard_core::{Error, ErrorKind, Patience, Remote, Result, Value, Wait, bail
 
 use crate::codec::{Decoder, encode, garbled};
 use crate::memory::SharedMemory;
+use crate::polling::Polling;
 use crate::process::{Hangup, Interpreter, Process, wait_readable};
 
-/// How long the caller polls before it sleeps. Waking takes as long as many cheap steps.
-const POLL: Duration = Duration::from_millis(1);
 /// How long workers get to close their envs and exit.
 const CLOSING: Duration = Duration::from_millis(1500);
 /// Starting an interpreter and importing an env take this much on top of the timeout.
@@ -32,26 +31,6 @@ pub enum Host {
 enum Link {
     Process(Process),
     Caller(Handler),
-}
-
-/// Whether polling pays. It does not for slow steps, nor on a busy machine, where each turn loses a time slice.
-#[derive(Default)]
-struct Polling {
-    /// Waits to sleep through before polling again.
-    sleeps: u8,
-    backoff: u8,
-}
-
-impl Polling {
-    fn note(&mut self, waited: Duration) {
-        if self.sleeps > 0 {
-            self.sleeps -= 1;
-        } else if waited > POLL {
-            (self.sleeps, self.backoff) = (self.backoff, self.backoff.saturating_mul(2).saturating_add(1));
-        } else {
-            self.backoff = self.backoff.saturating_sub(1 + self.backoff / 16);
-        }
-    }
 }
 
 /// The line to a worker.
@@ -102,11 +81,9 @@ impl Channel {
         matches!(self.link, Link::Process(_))
     }
 
-    /// Gives the worker a core of its own, where that helps.
-    pub fn pin(&self, worker: usize, workers: usize) {
-        if let Link::Process(process) = &self.link {
-            process.pin(worker, workers);
-        }
+    /// Says which of the pool's workers this is, so that it can have a core of its own where that helps.
+    pub fn set_place(&mut self, worker: usize, workers: usize) {
+        self.polling = Polling::new(worker, workers);
     }
 
     /// Whether every request has been answered.
@@ -288,7 +265,9 @@ impl Remote for Channel {
             },
             Ok(false) | Err(Hangup) => Some(obituary(process, running.is_some())),
         };
-        self.polling.note(wait.elapsed());
+        if loss.is_none() {
+            self.polling.note(wait.elapsed(), process.pid());
+        }
         (self.wait, self.lost) = (None, loss.map(|error| error.at_env(running.unwrap_or(0))));
         true
     }
@@ -301,7 +280,7 @@ impl Remote for Channel {
     }
 
     fn wait_any(&mut self, tokens: &[usize]) -> Result<()> {
-        if self.polling.sleeps == 0 && self.wait.is_some_and(|wait| wait.elapsed() < POLL) {
+        if self.wait.is_some_and(|wait| self.polling.pays(wait.elapsed())) {
             std::thread::yield_now();
             return Ok(());
         }

@@ -9,6 +9,7 @@ mod interpreter;
 mod launch;
 mod memory;
 mod parallel;
+mod polling;
 mod process;
 mod spaces;
 mod worker;

@@ -189,24 +189,10 @@ impl Process {
         }
     }
 
-    /// Ties the worker's main thread to a core of its own, if there are just as many workers as cores.
-    ///
-    /// With the caller polling too, the scheduler finds two workers on one core as even a load as any.
-    /// Threads and children that the envs have started by now stay free.
-    #[cfg(target_os = "linux")]
-    pub fn pin(&self, worker: usize, workers: usize) {
-        use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
-        let Ok(allowed) = sched_getaffinity(None) else { return };
-        let mut cores = (0..CpuSet::MAX_CPU).filter(|&core| allowed.is_set(core));
-        if let Some(core) = cores.nth(worker).filter(|_| allowed.count() as usize == workers) {
-            let mut own = CpuSet::new();
-            own.set(core);
-            let _ = sched_setaffinity(Some(Pid::from_child(&self.child)), &own);
-        }
+    /// The worker's id.
+    pub fn pid(&self) -> Pid {
+        Pid::from_child(&self.child)
     }
-
-    #[cfg(not(target_os = "linux"))]
-    pub fn pin(&self, _worker: usize, _workers: usize) {}
 
     /// Tells the worker that no more requests will come.
     pub fn hang_up(&mut self) {
@@ -221,8 +207,7 @@ impl Process {
     /// Whether the worker has ended. It is not reaped, so its group's id cannot pass to a stranger.
     pub fn has_ended(&self) -> bool {
         let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-        self.status.is_some()
-            || !matches!(waitid(WaitId::Pid(Pid::from_child(&self.child)), options), Ok(None))
+        self.status.is_some() || !matches!(waitid(WaitId::Pid(self.pid()), options), Ok(None))
     }
 
     /// Ends the worker and all that it started, and says how it ended.

@@ -33,7 +33,8 @@ impl Worker {
         let places = channel.memory()?.lay_out(&spec, envs.len())?;
         let axes = spec.roster.iter().flat_map(|roster| [&roster.observations, &roster.actions]);
         channel.call("attach", 0, places.into_iter().chain(axes.map(|axis| axis.is_stacked().into())))?;
-        channel.pin(launch.chunks.partition_point(|chunk| chunk.end <= envs.start), launch.chunks.len());
+        channel
+            .set_place(launch.chunks.partition_point(|chunk| chunk.end <= envs.start), launch.chunks.len());
         Ok(Self { launch, channel, envs, spec, request: Vec::new(), started: false })
     }
 
