@@ -32,7 +32,22 @@ def make_vec(env: EnvSource, num_envs: int | None = None, **options: Any) -> Vec
     return VecEnv(order, order.build())
 
 
-class VecEnv(Shell, VectorEnv[Any, Any, Any]):
+class LazyVectorEnv(VectorEnv[Any, Any, Any]):
+    """A vector env whose batched spaces follow from its single ones."""
+
+    # Made on first use: the bounds of a batch of images take several times the memory of the batch.
+    @functools.cached_property
+    def observation_space(self) -> gymnasium.Space[Any]:  # type: ignore[override]
+        """The space of a batch of observations."""
+        return batch_space(self.single_observation_space, self.num_envs)
+
+    @functools.cached_property
+    def action_space(self) -> gymnasium.Space[Any]:  # type: ignore[override]
+        """The space of a batch of actions."""
+        return batch_space(self.single_action_space, self.num_envs)
+
+
+class VecEnv(Shell, LazyVectorEnv):
     """Envs that step together. `make_vec` builds one. Whatever it returns is the caller's to keep and change."""
 
     _COPIED = (*Shell._COPIED, "single_observation_space", "single_action_space")
@@ -46,17 +61,6 @@ class VecEnv(Shell, VectorEnv[Any, Any, Any]):
         self.single_observation_space, self.single_action_space = order.spaces(pool)
         self.render_mode, self.spec = order.render_mode(pool), order.spec(pool)
         self._bind("step", VecEnv, pool.step)
-
-    # Made on first use: the bounds of a batch of images take several times the memory of the batch.
-    @functools.cached_property
-    def observation_space(self) -> gymnasium.Space[Any]:  # type: ignore[override]
-        """The space of a batch of observations."""
-        return batch_space(self.single_observation_space, self.num_envs)
-
-    @functools.cached_property
-    def action_space(self) -> gymnasium.Space[Any]:  # type: ignore[override]
-        """The space of a batch of actions."""
-        return batch_space(self.single_action_space, self.num_envs)
 
     @property
     def np_random_seed(self) -> tuple[int | None, ...]:  # type: ignore[override]

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import collections
 import contextlib
-import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import gymnasium
 import numpy as np
 import ray
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space, iterate
 from numpy.typing import NDArray
 from ray.exceptions import RayError
@@ -20,7 +18,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from . import _batches
 from ._errors import EnvError
 from ._making import EnvSource, Order
-from ._vec_env import Flags, Infos, VecEnv
+from ._vec_env import Flags, Infos, LazyVectorEnv, VecEnv
 
 __all__ = ["RayVecEnv", "make_vec"]
 
@@ -122,7 +120,7 @@ def _raise_any(results: Sequence[Any]) -> Sequence[Any]:
     return results
 
 
-class RayVecEnv(VectorEnv[Any, Any, Any]):
+class RayVecEnv(LazyVectorEnv):
     """Envs in Ray actors that step together. `make_vec` builds one. Its results equal those of a local pool."""
 
     backend: str
@@ -150,16 +148,6 @@ class RayVecEnv(VectorEnv[Any, Any, Any]):
             raise
         vars(self).update(facts[0])
         self.autoreset_mode: AutoresetMode = self.metadata["autoreset_mode"]
-
-    @functools.cached_property
-    def observation_space(self) -> gymnasium.Space[Any]:  # type: ignore[override]
-        """The space of a batch of observations."""
-        return batch_space(self.single_observation_space, self.num_envs)
-
-    @functools.cached_property
-    def action_space(self) -> gymnasium.Space[Any]:  # type: ignore[override]
-        """The space of a batch of actions."""
-        return batch_space(self.single_action_space, self.num_envs)
 
     @property
     def nodes(self) -> list[str | None]:
