@@ -24,6 +24,6 @@ wheel() {
 
 venv newest "${PYTHON:-python3}" -r requirements/newest.txt
 venv flatland "${PYTHON:-python3}" --no-deps -r requirements/flatland.txt
-venv trainers "${PYTHON:-python3}" -r requirements/trainers.txt
+venv trainers "${PYTHON:-python3}" -r requirements/trainers.txt -r requirements/sb3.txt
 # One interpreter for every build, so that PyO3 is compiled once.
 export PYO3_PYTHON=$PWD/.venvs/newest/bin/python

@@ -104,6 +104,7 @@ def test_ale_does_not_truncate_a_game_that_ends_on_the_limit():
 
 def play_beside_baselines(env_id, recipe, steps, backend="native", arguments=None, **settings):
     """Returns how many episodes ended."""
+    pytest.importorskip("stable_baselines3", reason="scripts/test runs these in .venvs/trainers")
     from stable_baselines3.common.env_util import make_atari_env
     from stable_baselines3.common.vec_env import VecFrameStack
 
