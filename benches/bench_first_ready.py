@@ -11,7 +11,7 @@ from timing import Tables, markdown, race, rate, stepper, verdict
 ENVS = 16
 
 
-class Uneven(gym.Env[int, int]):
+class Uneven(gym.Env[Any, Any]):
     """One step in fifty takes fifty times as long."""
 
     observation_space = action_space = gym.spaces.Discrete(2)

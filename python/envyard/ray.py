@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import threading
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import ray
+import ray.util.client
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space, iterate
 from numpy.typing import NDArray
 from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from . import _batches
+from . import _batches, _line
 from ._errors import EnvError
 from ._making import EnvSource, Order
 from ._vec_env import Flags, Infos, LazyVectorEnv, VecEnv
@@ -33,6 +35,14 @@ def make_vec(env: EnvSource, num_envs: int | None = None, shards: int = 2, **opt
 
 class _Host:
     """The actor. Errors come back as values, so that Ray neither wraps nor logs them."""
+
+    server: threading.Thread | None = None
+
+    def listen(self) -> tuple[Any, bytes]:
+        if self.server is not None:
+            self.server.join()  # A step that the caller walked away from must not run beside later calls.
+        self.server, invitation = _line.listen(ray.util.get_node_ip_address(), self.run)
+        return invitation
 
     def run(self, name: str, *arguments: Any) -> Any:
         try:
@@ -66,6 +76,9 @@ class _Shard:
     def __init__(self, order: Order, rows: range) -> None:
         self.order, self.rows = order, rows
         self.actor: Any = None
+        # Steps go this way, where the actor can be reached directly.
+        self.line: _line.Line | None = None
+        self.awaits_step = False
         self.node: str | None = None
         self.losses = 0
         self.loss = EnvError("the shard has not started")
@@ -89,17 +102,45 @@ class _Shard:
     def send(self, name: str, *arguments: Any) -> Any:
         return self.actor.run.remote(name, *arguments)
 
+    def connect(self) -> None:
+        """Opens a new line. Under Ray Client the actors are on a network that the caller does not share."""
+        self.hang_up()
+        if not ray.util.client.ray.is_connected() and isinstance(
+            invitation := self.receive(self.send("listen")), tuple
+        ):
+            actor = self.actor
+            with contextlib.suppress(RayError):
+                self.line = _line.connect(invitation[0], invitation[1], lambda: ray.get(actor.__ray_ready__.remote()))
+
+    def hang_up(self) -> None:
+        if self.line is not None:
+            self.line.close()
+        self.line, self.awaits_step = None, False
+
+    def send_step(self, actions: Any) -> Any:
+        if self.line is None:
+            return self.send("step", actions)
+        self.awaits_step = True
+        # A loss shows in the reply.
+        with contextlib.suppress(OSError, RayError):
+            self.line.send(("step", actions))
+        return self.line
+
     def receive(self, reply: Any) -> Any:
         """The result or the exception. After a loss there is no actor."""
         try:
-            return ray.get(reply)
-        except RayError as cause:
+            if not isinstance(reply, _line.Line):
+                return ray.get(reply)
+            result, self.awaits_step = reply.receive(), False
+            return result
+        except (RayError, OSError) as cause:
             self.stop()
             self.loss = EnvError(f"envs {self.rows.start} to {self.rows.stop - 1} were lost with their actor: {cause}")
             self.loss.env_index = self.rows.start
             return self.loss
 
     def stop(self) -> None:
+        self.hang_up()
         if self.actor is not None:
             ray.kill(self.actor)
         self.actor = None
@@ -165,12 +206,18 @@ class RayVecEnv(LazyVectorEnv):
             homes.append(min(nodes, key=lambda node: load[node["NodeID"]]))
             load[homes[-1]["NodeID"]] += 1
         replies = [shard.start(node, load[node["NodeID"]]) for shard, node in zip(shards, homes)]
-        return _raise_any([shard.receive(reply) for shard, reply in zip(shards, replies)])
+        facts = _raise_any([shard.receive(reply) for shard, reply in zip(shards, replies)])
+        for shard in shards:
+            shard.connect()
+        return facts
 
     def _ask(self, name: str, arguments: Sequence[Sequence[Any] | None]) -> list[Any]:
         """Each shard's result or exception. A shard without arguments is not asked."""
         if self.closed:
             raise RuntimeError("the envs are closed")
+        for shard in self._shards:
+            if shard.awaits_step:  # Ctrl-C has left a reply on the line.
+                shard.connect()
         _raise_any([shard.loss for shard in self._shards if shard.actor is None])
         replies = [None if own is None else shard.send(name, *own) for shard, own in zip(self._shards, arguments)]
         return [None if reply is None else shard.receive(reply) for shard, reply in zip(self._shards, replies)]
@@ -221,7 +268,7 @@ class RayVecEnv(LazyVectorEnv):
             _raise_any([it for it, shard in zip(self._ask("check", parts), self._shards) if shard.actor is not None])
         # This stays if a shard fails, or if Ctrl-C comes while they step.
         self._unusable = "an earlier call failed, so all envs must be reset first"
-        replies = [None if it.actor is None else it.send("step", *part) for it, part in zip(self._shards, parts)]
+        replies = [None if it.actor is None else it.send_step(*part) for it, part in zip(self._shards, parts)]
         results: list[Any] = [
             it.loss if reply is None else it.receive(reply) for it, reply in zip(self._shards, replies)
         ]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from stable_baselines3.common.monitor import Monitor
 from . import _vec_env
 from ._making import EnvSource
 
-Indices = vec_env.base_vec_env.VecEnvIndices
+Indices = int | Iterable[int] | None
 
 
 def make_vec(env: EnvSource, num_envs: int | None = None, *, seed: int | None = None, **options: Any) -> VecEnv:
@@ -28,7 +28,7 @@ def make_vec(env: EnvSource, num_envs: int | None = None, *, seed: int | None = 
     return envs
 
 
-class VecEnv(vec_env.VecEnv):
+class VecEnv(vec_env.VecEnv):  # type: ignore[misc, unused-ignore]
     """Envs that step together. `make_vec` builds one."""
 
     def __init__(self, envs: _vec_env.VecEnv) -> None:

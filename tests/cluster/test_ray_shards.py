@@ -8,6 +8,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import data_equivalence
+from support import assert_same
 
 ray = pytest.importorskip("ray", reason="scripts/test runs these in the environment that has Ray")
 
@@ -183,3 +184,13 @@ def test_with_restarts_a_lost_node_is_a_truncation(cluster, make_vec, mode):
         # New episodes, and not the first ones again.
         assert (np.abs(observations[lost]) <= 0.05).all() and (observations[lost] != first[lost]).all()
         assert (envs.step(push)[1] == 1).all()
+
+
+def test_steps_go_through_ray_where_an_actor_cannot_be_reached(cluster, make_vec, monkeypatch):
+    with envyard.ray.make_vec("CartPole-v1", 4, shards=1) as direct:
+        assert direct._shards[0].line is not None
+    monkeypatch.setattr("envyard._line.connect", lambda *_: None)
+    with envyard.ray.make_vec("CartPole-v1", 4, shards=1) as relayed:
+        local = make_vec("CartPole-v1", 4)
+        assert_same(relayed.reset(seed=0), local.reset(seed=0))
+        assert_same(relayed.step([0, 1, 1, 0]), local.step([0, 1, 1, 0]))

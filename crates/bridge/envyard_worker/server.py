@@ -237,11 +237,13 @@ def serve(parent: socket.socket, memory: int) -> None:
     # Polling is a waste while the caller's pauses outlast it, and on a busy machine each turn of it loses a whole
     # time slice. So after it has failed we sleep through some requests at once, ever more if it keeps failing.
     sleeps = backoff = 0
+    length_of = _length.unpack_from
     while True:
         if sleeps:
             sleeps -= 1
         else:
             deadline = clock() + POLL_SECONDS
+            give_way()  # The parent may be waiting for this core, to read our reply.
             while not poll(0) and clock() < deadline:
                 give_way()
             if clock() > deadline:
@@ -251,8 +253,8 @@ def serve(parent: socket.socket, memory: int) -> None:
         data = receive(4096)
         if not data:
             break
-        while len(data) < 8 or len(data) < 8 + _length.unpack_from(data)[0]:
-            more = receive(8 - len(data) if len(data) < 8 else _missing(data), socket.MSG_WAITALL)
+        while missing := 8 - len(data) + (length_of(data)[0] if len(data) >= 8 else 0):
+            more = receive(missing, socket.MSG_WAITALL)
             if not more:
                 return
             data += more
@@ -260,7 +262,3 @@ def serve(parent: socket.socket, memory: int) -> None:
         send(_length.pack(len(reply)) + reply)
     reply = b"Z" + server.handle(b"C" + encode(("close", 0)))
     send(_length.pack(len(reply)) + reply)
-
-
-def _missing(data: bytes) -> int:
-    return int(8 + _length.unpack_from(data)[0] - len(data))

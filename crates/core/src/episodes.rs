@@ -304,6 +304,9 @@ impl Episodes {
                 }
             }
             if !live.is_empty() {
+                if !*renewing {
+                    outcome.limit_restarts_to(commands, live);
+                }
                 finals
                     .as_ref()
                     .filter(|_| *renewing)

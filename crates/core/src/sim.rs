@@ -190,6 +190,17 @@ impl Outcome {
         }
     }
 
+    /// Where a restart has truncated a world, reports only the agents that were `live` before the step.
+    pub(crate) fn limit_restarts_to(&mut self, commands: &[Command], live: &[bool]) {
+        for env in (0..commands.len()).filter(|&env| commands[env] == Command::Step) {
+            if self.over[env] && self.infos.get(env, crate::wrappers::Restarts::MARKER).is_some() {
+                let slots = self.slots(env);
+                self.present[slots.clone()].copy_from_slice(&live[slots.clone()]);
+                self.truncated[slots.clone()].copy_from_slice(&live[slots]);
+            }
+        }
+    }
+
     /// Notes in `live`, by slot, which agents play on in the envs that did not hold.
     pub(crate) fn note_live(&self, commands: &[Command], live: &mut [bool]) {
         for env in (0..commands.len()).filter(|&env| commands[env] != Command::Hold) {

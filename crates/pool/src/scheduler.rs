@@ -103,6 +103,10 @@ fn run_remotely(tasks: &mut [Task], plan: impl Fn(&mut Episodes)) -> Result<()> 
         plan(task.chunk);
         task.chunk.start(task.actions)?;
     }
+    // None can be ready yet, and one may be waiting for our core.
+    let tokens: SmallVec<[usize; 16]> =
+        tasks.iter_mut().filter_map(|task| Some(task.chunk.remote()?.token())).collect();
+    tasks[0].chunk.remote().map_or(Ok(()), |remote| remote.wait_any(&tokens))?;
     let mut pending: SmallVec<[&mut Task; 16]> = tasks.iter_mut().collect();
     while let Some(index) = next_ready(&mut pending, |task| task.chunk)? {
         let task = &mut *pending[index];

@@ -16,8 +16,6 @@ pub struct Restarts {
     envs: Vec<History>,
     /// The last good observations, since a failed env cannot be asked for them.
     observations: Columns,
-    /// The agents that were still playing, by slot.
-    playing: Vec<bool>,
     /// What is left to do of the current orders, as the inner batch gets it.
     commands: Vec<Command>,
     seeds: Vec<Option<Seed>>,
@@ -49,7 +47,6 @@ impl Restarts {
             allowed,
             envs: vec![History::default(); envs],
             observations: Columns::zeros(&spec.observation, envs),
-            playing: vec![false; envs * spec.agents.len()],
             commands: vec![Command::Hold; envs],
             seeds: vec![None; envs],
             moved: vec![false; envs],
@@ -103,18 +100,13 @@ impl Restarts {
             history.seed = Some(seed.clone());
         }
         if history.unstarted {
-            if let Some(present) = outcome.present.get_mut(slots.clone()) {
-                present.copy_from_slice(&self.playing[slots.clone()]);
-            }
+            // `Episodes` knows which agents were still playing, and strikes out the others.
+            outcome.present.get_mut(slots).unwrap_or_default().fill(true);
             outcome.truncate(env);
         }
         if let Some(cause) = history.untold.take() {
             outcome.infos.set(env, Self::MARKER, true);
             outcome.infos.set_value(env, Self::CAUSE, cause);
-        }
-        for slot in slots.filter(|_| !outcome.present.is_empty()) {
-            self.playing[slot] =
-                outcome.present[slot] && !outcome.terminated[slot] && !outcome.truncated[slot];
         }
     }
 }
@@ -173,8 +165,6 @@ impl Sim for Restarts {
     fn load(&mut self, env: usize, state: &mut Reader) -> Result<()> {
         self.inner.load(env, state)?;
         (self.envs[env].unstarted, self.envs[env].untold) = (false, None);
-        let agents = self.inner.spec().agents.len();
-        self.playing[env * agents..][..agents].fill(true);
         self.moved.fill(false);
         self.moved[env] = true;
         self.inner.observe(Some(&self.moved), &mut self.observations.rows_mut())
