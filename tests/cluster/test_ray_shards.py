@@ -8,7 +8,6 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import data_equivalence
-from support import assert_same
 
 ray = pytest.importorskip("ray", reason="scripts/test runs these in the environment that has Ray")
 

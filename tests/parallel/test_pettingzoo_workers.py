@@ -205,3 +205,17 @@ def test_the_wrong_kind_of_env_is_named():
         envyard.make_vec("Flatland-v0", 2)
     with pytest.raises(ValueError, match="AEC"):
         envyard.make_parallel(lambda: mpe("simple_v3")().aec_env)
+
+
+@pytest.mark.parametrize("restores", [False, True])
+def test_a_restart_truncates_only_the_agents_that_were_playing(restores):
+    def fault(env, observations, rewards):
+        assert env.now != 3
+
+    env = envyard.make_parallel(Shifts, fault=fault, restarts=1)
+    env.reset(), env.step({"a": 0, "b": 0}), env.step({"a": 0, "b": 0})
+    if restores:
+        env.restore(env.snapshot())
+    _, rewards, terminated, truncated, _ = env.step({"b": 1})
+    assert (rewards, terminated, truncated, env.agents) == ({"b": 0}, {"b": False}, {"b": True}, [])
+    env.close()
