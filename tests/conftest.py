@@ -1,7 +1,12 @@
 """Fixtures that all tests share."""
 
+import signal
+
 import envyard
 import pytest
+
+# A job that a shell starts in the background inherits Ctrl-C as ignored, and so would the scripts that tests start.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

@@ -20,14 +20,14 @@ def test_killing_workers_disturbs_no_other_and_leaks_nothing(kills, steps, caplo
     caplog.set_level(logging.ERROR, "envyard")
     rng, actions = random.Random(0), np.random.default_rng(0).integers(2, size=(997, 6))
     gc.collect()
-    before = resources()
+    before, strangers = resources(), set(children())
     envs, undisturbed = (
         envyard.make_vec("CartPole-v1", 6, backend="python", workers=3, restarts=kills),
         envyard.make_vec("CartPole-v1", 6),
     )
     envs.reset(seed=0), undisturbed.reset(seed=0)
     # Envs 0 and 1 live in the first worker, which is spared.
-    spared, killed, killer = min(children()), set(), None
+    spared, killed, killer = strangers | {next(pid for pid in children() if pid not in strangers)}, set(), None
     due, restarts, memory = sorted(rng.sample(range(steps - 500), kills), reverse=True), 0, None
 
     def kill(victim):
@@ -39,9 +39,7 @@ def test_killing_workers_disturbs_no_other_and_leaks_nothing(kills, steps, caplo
         # One at a time, so that every kill shows as a restart of its own.
         if due and step >= due[-1] and restarts == len(killed) and not (killer and killer.is_alive()):
             due.pop()
-            killer = threading.Timer(
-                rng.random() / 500, kill, [rng.choice(sorted(set(children()) - killed - {spared}))]
-            )
+            killer = threading.Timer(rng.random() / 500, kill, [rng.choice(sorted(set(children()) - killed - spared))])
             killer.start()
         *ours, infos = envs.step(actions[step % 997])
         theirs = undisturbed.step(actions[step % 997])
