@@ -65,8 +65,13 @@ def reference(env, num_envs, mode=AutoresetMode.NEXT_STEP, **kwargs):
 def assert_same_infos(ours, theirs, envs):
     assert ("final_obs" in ours) == ("final_obs" in theirs)
     if "final_obs" in theirs:
-        for key in ("final_obs", "_final_obs", "_final_info"):
+        for key in ("_final_obs", "_final_info"):
             assert_same(ours[key], theirs[key], key)
+        assert ours["final_obs"].dtype == object
+        for got, expected in zip(ours["final_obs"], theirs["final_obs"], strict=True):
+            # Gymnasium passes on the env's own dict here, where we keep to the order of the space.
+            got, expected = (dict(sorted(it.items())) if isinstance(it, dict) else it for it in (got, expected))
+            assert_same(got, expected, "final_obs")
         assert_same_infos(ours["final_info"], theirs["final_info"], envs)
     for env in envs:
         got = {key: value for key, value in info_of(ours, env).items() if not key.startswith("final_")}
