@@ -1,6 +1,6 @@
 """Atari with `preprocess="ale"` beside AtariVectorEnv and EnvPool, then the other recipes, and starting up.
 
-The peers take most of the time, in loading their ROMs. So only one setting is timed on all of Atari-57, and the others
+The peers take most of the time, in loading their ROMs. So only 16 envs are timed on all of Atari-57, and 64
 on a sample, unless ENVYARD_BENCH_GAMES=all.
 """
 
@@ -187,7 +187,7 @@ def tables() -> Tables:
 
     sample = ATARI_57 if os.environ.get("ENVYARD_BENCH_GAMES") == "all" else SAMPLE
     summaries = [summary(16, 1, games)]
-    for setting in [(16, 2), (64, 1), (64, 2)]:
-        summaries.append(summary(*setting, {game: beside_peers(game, *setting) for game in sample}))
+    for setting, names in [((16, 2), ATARI_57), ((64, 1), sample), ((64, 2), sample)]:
+        summaries.append(summary(*setting, {game: beside_peers(game, *setting) for game in names}))
     header = ["Envs", "Threads", "Games", "Steps a second", "Mean", "Target", "Worst game", "Its ratio", "Target"]
     yield "atari", markdown([*header, "Interpreter alone: mean, worst"], summaries)
