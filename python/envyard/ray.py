@@ -197,19 +197,25 @@ class RayVecEnv(LazyVectorEnv):
 
     def _start(self, shards: Sequence[_Shard]) -> Sequence[Any]:
         """Starts these shards on the least busy nodes. Ray may still list a node that has just been lost."""
-        nodes = _nodes()
-        suspects = {shard.node for shard in self._shards if shard.actor is None}
-        nodes = [node for node in nodes if node["NodeID"] not in suspects] or nodes
-        load = collections.Counter(shard.node for shard in self._shards if shard.actor is not None)
-        homes = []
-        for _ in shards:
-            homes.append(min(nodes, key=lambda node: load[node["NodeID"]]))
-            load[homes[-1]["NodeID"]] += 1
-        replies = [shard.start(node, load[node["NodeID"]]) for shard, node in zip(shards, homes)]
-        facts = _raise_any([shard.receive(reply) for shard, reply in zip(shards, replies)])
+        facts: dict[_Shard, Any] = {}
+        while waiting := [shard for shard in shards if shard not in facts]:
+            nodes = _nodes()
+            suspects = {shard.node for shard in self._shards if shard.actor is None}
+            nodes = [node for node in nodes if node["NodeID"] not in suspects] or nodes
+            load = collections.Counter(shard.node for shard in self._shards if shard.actor is not None)
+            homes = []
+            for _ in waiting:
+                homes.append(min(nodes, key=lambda node: load[node["NodeID"]]))
+                load[homes[-1]["NodeID"]] += 1
+            replies = [shard.start(node, load[node["NodeID"]]) for shard, node in zip(waiting, homes)]
+            results = [shard.receive(reply) for shard, reply in zip(waiting, replies)]
+            alive = {node["NodeID"] for node in _nodes()}
+            for shard, result in zip(waiting, results):
+                if shard.actor is not None or shard.node in alive or not alive:
+                    facts[shard] = _raise_any([result])[0]
         for shard in shards:
             shard.connect()
-        return facts
+        return [facts[shard] for shard in shards]
 
     def _ask(self, name: str, arguments: Sequence[Sequence[Any] | None]) -> list[Any]:
         """Each shard's result or exception. A shard without arguments is not asked."""

@@ -4,6 +4,14 @@ import os
 
 import pytest
 
+# A killed node refuses each check at once, and is found in a second. One that is only slow has ten minutes.
+HEALTH_CHECKS = {
+    "health_check_initial_delay_ms": 1000,
+    "health_check_period_ms": 100,
+    "health_check_failure_threshold": 10,
+    "health_check_timeout_ms": 60_000,
+}
+
 
 @pytest.fixture(scope="module")
 def cluster():
@@ -18,7 +26,7 @@ def cluster():
     # Ray runs workers at a low priority, at which they starve on a busy machine.
     os.environ["RAY_worker_niceness"] = "0"
     started = Cluster()
-    started.add_node(num_cpus=2, object_store_memory=2**28, include_dashboard=False)
+    started.add_node(num_cpus=2, object_store_memory=2**28, include_dashboard=False, _system_config=HEALTH_CHECKS)
     ray.init(address=started.address, log_to_driver=False)
     yield started
     ray.shutdown()

@@ -7,7 +7,7 @@ import envyard
 import gymnasium as gym
 import numpy as np
 import pytest
-from gymnasium.utils.env_checker import data_equivalence
+from support import assert_same, eventually
 
 ray = pytest.importorskip("ray", reason="scripts/test runs these in the environment that has Ray")
 
@@ -15,7 +15,6 @@ ray = pytest.importorskip("ray", reason="scripts/test runs these in the environm
 @pytest.fixture(scope="module", autouse=True)
 def second_node(cluster):
     cluster.add_node(num_cpus=1, object_store_memory=2**27)
-    cluster.wait_for_nodes()
 
 
 def counter_class():
@@ -54,10 +53,6 @@ def counter_class():
             )
 
     return Counter
-
-
-def assert_same(ours, theirs):
-    assert data_equivalence(ours, theirs, exact=True), (ours, theirs)
 
 
 def assert_plays_as_local(envs, local, steps):
@@ -131,11 +126,32 @@ def test_a_failing_env_is_named_by_its_index_in_the_whole():
 
 
 @contextlib.contextmanager
+def third_node(cluster):
+    """Afterwards the node is gone and Ray knows it, so that the next test finds two nodes again."""
+    node = cluster.add_node(num_cpus=1, object_store_memory=2**27)
+    try:
+        yield node
+    finally:
+        if node in cluster.worker_nodes:
+            cluster.remove_node(node, allow_graceful=False)
+        assert eventually(lambda: sum(it["Alive"] for it in ray.nodes()) == 2, 120)
+
+
+def test_a_shard_that_is_sent_to_a_dead_node_starts_on_another(cluster, make_vec, monkeypatch):
+    with third_node(cluster) as node:
+        # The first look at the cluster is from before the death, however soon Ray notices.
+        stale, current = [ray.nodes()], ray.nodes
+        cluster.remove_node(node, allow_graceful=False)
+        monkeypatch.setattr(ray, "nodes", lambda: stale.pop() if stale else current())
+        with envyard.ray.make_vec("CartPole-v1", 6, shards=3) as envs:
+            assert not stale and node.node_id not in envs.nodes
+            assert_plays_as_local(envs, make_vec("CartPole-v1", 6), 30)
+
+
+@contextlib.contextmanager
 def on_a_doomed_node(cluster, **options):
     """Three shards of two envs, the rows of the one whose node will go, and what makes it go."""
-    node = cluster.add_node(num_cpus=1, object_store_memory=2**27)
-    cluster.wait_for_nodes()
-    with envyard.ray.make_vec("CartPole-v1", 6, shards=3, **options) as envs:
+    with third_node(cluster) as node, envyard.ray.make_vec("CartPole-v1", 6, shards=3, **options) as envs:
         lost = np.repeat([home == node.node_id for home in envs.nodes], 2)
         assert lost.sum() == 2
 
@@ -143,7 +159,7 @@ def on_a_doomed_node(cluster, **options):
             cluster.remove_node(node, allow_graceful=False)
             # On one machine, an actor outlives its node for a moment.
             with contextlib.suppress(ray.exceptions.RayActorError):
-                for _ in range(300):
+                for _ in range(2400):
                     ray.get(envs._shards[lost.argmax() // 2].send("__repr__"))
                     time.sleep(0.05)
                 pytest.fail("the actor outlived its node")
