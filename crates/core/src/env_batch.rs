@@ -34,6 +34,11 @@ impl<E: Env> EnvBatch<E> {
         Ok(Self { envs, rngs, spec, build: Box::new(build), progress: Arc::default() })
     }
 
+    /// The envs.
+    pub fn envs(&self) -> &[E] {
+        &self.envs
+    }
+
     #[inline(always)]
     fn command(&mut self, env: usize, orders: &Orders, outcome: &mut Outcome) -> Result<()> {
         self.progress.enter(env);

@@ -30,6 +30,9 @@ impl VecEnv {
     /// A picture or text of one env, as its `render_mode` argument asked.
     pub fn render(&mut self, env: usize) -> Result<Value> {
         self.expect_running()?;
+        if self.viewer.is_some() {
+            return self.locate(env).map(|_| Value::None);
+        }
         self.with_env(env, "render", |sim, env| sim.render(env))
     }
 

@@ -13,6 +13,7 @@ mod scheduler;
 mod snapshots;
 mod step;
 mod vec_env;
+mod viewer;
 
 pub use assemble::{PoolOptions, usable_cores};
 pub use parallel::{ActionsByAgent, AgentStep, ParallelEnv};

@@ -10,6 +10,7 @@ use envyard_core::{
 use crate::assemble::assemble;
 use crate::first_ready::Flights;
 use crate::scheduler::Scheduler;
+use crate::viewer::Viewer;
 use crate::{PoolOptions, Reset, Step};
 
 pub(crate) enum State {
@@ -35,6 +36,7 @@ pub struct VecEnv {
     pub(crate) flights: Option<Flights>,
     /// Room for the infos of all chunks side by side.
     merged: Infos,
+    pub(crate) viewer: Option<Viewer>,
     /// The process that owns the threads and workers.
     owner: u32,
 }
@@ -52,6 +54,7 @@ impl VecEnv {
             state: State::Fresh,
             actions,
             merged: Infos::new(options.num_envs),
+            viewer: None,
             owner: std::process::id(),
             spec,
             options,
@@ -109,7 +112,9 @@ impl VecEnv {
     /// Roughly what a step takes on one thread.
     #[inline]
     pub fn step_cost(&self) -> Duration {
-        self.scheduler.as_ref().map_or(Duration::ZERO, Scheduler::cost)
+        // A viewer waits for the time of the next frame.
+        let shown = if self.viewer.is_some() { Duration::from_millis(20) } else { Duration::ZERO };
+        self.scheduler.as_ref().map_or(Duration::ZERO, Scheduler::cost).max(shown)
     }
 
     /// Whether there has been a reset or a restore, and no failure since.
@@ -287,7 +292,8 @@ impl VecEnv {
         };
         let scheduler = self.scheduler.as_mut().expect("the pool is open");
         let result = scheduler.run(&mut self.chunks, plan, Rows::NONE, Targets::observations(observations));
-        self.settle(result)
+        self.settle(result)?;
+        self.show()
     }
 
     /// The first half of a step, for bindings: checks the actions and takes a copy. No env moves.
@@ -339,9 +345,10 @@ impl VecEnv {
     pub fn close(&mut self) -> Result<()> {
         self.state = State::Closed;
         let (scheduler, mut chunks) = (self.scheduler.take(), std::mem::take(&mut self.chunks));
+        let viewer = self.viewer.take();
         if self.is_forked() {
             // The threads are not here and the workers are the parent's.
-            std::mem::forget((scheduler, chunks, self.blueprint.clone()));
+            std::mem::forget((scheduler, chunks, viewer, self.blueprint.clone()));
             return Ok(());
         }
         chunks.iter_mut().for_each(Episodes::start_closing);
@@ -408,6 +415,7 @@ impl Staged<'_> {
         let VecEnv { scheduler, chunks, actions, .. } = self.0;
         let scheduler = scheduler.as_mut().expect("the pool is open");
         let result = scheduler.run(chunks, |chunk| chunk.plan_step(None), actions.rows(), targets);
-        self.0.settle(result)
+        self.0.settle(result)?;
+        self.0.show()
     }
 }
