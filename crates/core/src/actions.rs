@@ -2,11 +2,11 @@
 
 use crate::dtype::convert;
 use crate::{
-    ArrayRef, Columns, DType, Element, ErrorKind, Layout, Leaf, Number, Result, RowsMut, Space, Spec, Value,
-    bail, error,
+    Array, ArrayRef, Columns, DType, Element, ErrorKind, Layout, Leaf, Number, Result, RowsMut, Space, Spec,
+    Value, bail, error,
 };
 
-/// Anything that holds one action for each env: a slice of numbers, a slice of [`Value`]s, or [`Columns`].
+/// Anything that holds one action for each env: a slice of numbers or of [`Value`]s, an [`Array`], or [`Columns`].
 pub trait Actions {
     /// Hands every leaf to the sink.
     fn write(&self, sink: &mut ActionSink) -> Result<()>;
@@ -102,6 +102,20 @@ impl<'a> ActionSink<'a> {
         }
     }
 
+    /// Takes the only column, flat or with the env index first. Axes of extent 1 do not count.
+    #[inline]
+    pub fn array(&mut self, shape: &[usize], given: ArrayRef) -> Result<()> {
+        let [leaf] = self.layout.leaves() else {
+            bail!(InvalidAction, "expected values of {}, got plain numbers", self.layout.space())
+        };
+        let (envs, counts) = ([self.num_envs()], |extent: &&usize| **extent != 1);
+        if shape.len() > 1 && !shape.iter().filter(counts).eq(envs.iter().chain(&leaf.shape).filter(counts)) {
+            let wanted = [&envs, &leaf.shape[..]].concat();
+            bail!(InvalidAction, "expected actions of shape {wanted:?}, got shape {shape:?}");
+        }
+        self.elements(0, given)
+    }
+
     /// Takes a whole column of values that have no fixed size.
     pub fn values(&mut self, index: usize, given: Vec<Value>) -> Result<()> {
         self.expect_count(given.len())?;
@@ -191,10 +205,13 @@ fn acceptable(space: &Space, value: &Value) -> bool {
 
 impl<T: Element> Actions for [T] {
     fn write(&self, sink: &mut ActionSink) -> Result<()> {
-        if sink.layout.leaves().len() != 1 {
-            bail!(InvalidAction, "expected values of {}, got plain numbers", sink.layout.space());
-        }
-        sink.elements(0, ArrayRef::new(self))
+        sink.array(&[self.len()], ArrayRef::new(self))
+    }
+}
+
+impl Actions for Array {
+    fn write(&self, sink: &mut ActionSink) -> Result<()> {
+        sink.array(self.shape(), self.view())
     }
 }
 

@@ -44,6 +44,11 @@ impl<'a> ArrayRef<'a> {
         self.bytes.is_empty()
     }
 
+    /// The elements, if they are of type `T` and aligned for it.
+    pub fn as_slice<T: Element>(&self) -> Result<&'a [T]> {
+        typed(Some(self.dtype), self.bytes)
+    }
+
     /// The element at a flat index.
     #[inline]
     pub fn number(&self, index: usize) -> Number {
@@ -74,6 +79,11 @@ impl Array {
         let len = shape.iter().product();
         let words = SmallVec::from_elem(0, usize::div_ceil(len * dtype.size(), 8));
         Self { dtype, shape: shape.into(), len, words }
+    }
+
+    /// An array of zeros, or an error past the size limit.
+    pub fn try_zeros(dtype: DType, shape: &[usize]) -> Result<Self> {
+        byte_size(dtype, shape).map(|_| Self::zeros(dtype, shape))
     }
 
     /// An array with one value everywhere.

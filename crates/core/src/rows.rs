@@ -210,6 +210,13 @@ impl<'a> RowsMut<'a> {
         typed_mut(self.rows.columns[leaf].dtype, self.bytes_mut(leaf))
     }
 
+    /// As [`RowsMut::get_mut`], for as long as the rows are borrowed.
+    pub fn into_mut<T: Element>(self, leaf: usize) -> Result<&'a mut [T]> {
+        let (start, len) = self.rows.span(leaf);
+        // SAFETY: as in `bytes_mut`, and this view ends here.
+        typed_mut(self.rows.columns[leaf].dtype, unsafe { slice::from_raw_parts_mut(start, len) })
+    }
+
     /// The values of a column; none if they have a fixed size.
     pub fn values_mut(&mut self, leaf: usize) -> &mut [Value] {
         let span = self.rows.value_span(leaf);

@@ -23,6 +23,7 @@ mod natural;
 mod parallel;
 mod registry;
 mod single;
+pub mod tensors;
 
 pub use check::{Finding, Report, Verdict};
 pub use config::{Backend, Config};

@@ -1,0 +1,24 @@
+//! Between the envs and a network: views, tensors, one's own types, and a rollout buffer.
+//!
+//! [`ToTensor`] leads from our batches to `ndarray`, candle and tch, and [`ToArray`] leads back.
+//! Each library is a cargo feature of its own name, and is re-exported here in the version that we use.
+
+#[cfg(feature = "candle")]
+mod for_candle;
+#[cfg(feature = "ndarray")]
+mod for_ndarray;
+#[cfg(feature = "tch")]
+mod for_tch;
+mod own_types;
+mod rollout;
+mod view;
+
+pub use own_types::{Converted, ToOwn};
+pub use rollout::{Rollout, Transitions};
+#[cfg(feature = "tch")]
+pub use tch;
+pub use view::{ToArray, ToTensor, View};
+#[cfg(feature = "candle")]
+pub use {candle_core, candle_nn};
+#[cfg(feature = "ndarray")]
+pub use {for_ndarray::AsNdarrayMut, ndarray};
