@@ -34,6 +34,7 @@ _CLASSES: dict[str, type[BaseException]] = {
     "MissingAttribute": AttributeError,
     "MalformedResult": EnvError,
     "EnvFailure": EnvError,
+    "Lost": EnvError,
     "Timeout": EnvTimeoutError,
     "UnknownEnv": UnknownEnvError,
     "Snapshot": SnapshotError,

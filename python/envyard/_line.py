@@ -1,65 +1,108 @@
-"""A direct TCP connection to an actor, for steps. A call through Ray takes longer than a step of 64 Atari games."""
+"""A direct connection to a shard. A call through Ray takes longer than a step of 64 Atari games.
+
+Beside its messages a line keeps a room, the shard's observations, the same at both ends. On one machine the room is
+shared memory that has no name. Otherwise the parts that have changed follow each reply.
+"""
 
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import hmac
-import pickle
+import mmap
+import os
 import secrets
+import select
 import socket
 import struct
 import threading
-from collections.abc import Callable
-from typing import Any
+import time
+from collections.abc import Callable, Sequence
 
-import cloudpickle
 import numpy as np
+from numpy.typing import NDArray
+
+Bytes = NDArray[np.uint8]
+Spans = Sequence[Sequence[int]]
+"""The start and the end of some parts of a room."""
 
 _SECRET_BYTES = 32
-_SECONDS_TO_CONNECT = 5.0
-# Arrays from this size on are sent from where they lie, and not copied into the pickle.
-_LARGE = 1 << 15
+_SECONDS_TO_DIAL = 2.5
+_SECONDS_TO_GREET = 30.0
+# A process that sleeps between steps takes long to wake, and often wakes on a core that is in use.
+_SECONDS_TO_POLL = 0.001
 _SIZES = struct.Struct("!QQ")
 
 
-class Line:
-    """One end of a connection that carries Python objects. It raises `OSError` when the other end is gone."""
+class Room:
+    """The host's bytes, which a caller on the same machine can map."""
 
-    def __init__(self, connection: socket.socket, on_silence: Callable[[], object] | None = None) -> None:
+    def __init__(self) -> None:
+        self.file = os.fdopen(os.memfd_create("envyard"), "r+b") if hasattr(os, "memfd_create") else None
+        self.bytes: Bytes = np.zeros(0, np.uint8)
+
+    def allocate(self, size: int) -> Bytes:
+        """Gives the room its size."""
+        if self.file is not None:
+            self.file.truncate(max(size, 1))
+        self.bytes = np.zeros(size, np.uint8) if self.file is None else _mapped(self.file.fileno())
+        return self.bytes
+
+
+def _mapped(descriptor: int) -> Bytes:
+    return np.frombuffer(mmap.mmap(descriptor, 0), np.uint8)
+
+
+@dataclasses.dataclass(frozen=True)
+class Invitation:
+    """What `connect` needs."""
+
+    local_address: str | None
+    address: tuple[str, int]
+    secret: bytes
+    room_size: int
+
+
+class Line:
+    """One end of a connection. It raises `OSError` when the other end is gone."""
+
+    def __init__(self, connection: socket.socket, room: Bytes, on_silence: Callable[[], object] | None = None) -> None:
         """`on_silence` is called each second of a wait, and may raise: a dead machine closes no connection."""
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.room, self.shares_room = room, _is_local(connection)
+        if not self.shares_room:
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         connection.settimeout(None if on_silence is None else 1.0)
         self._connection, self._on_silence = connection, on_silence
+        self._poll = _poll_of([connection])
 
-    def send(self, message: Any) -> None:
-        """Sends an object."""
-        large: list[memoryview] = []
+    def send(self, message: bytes, changed: Spans = ()) -> None:
+        """Sends a message, and what has changed in the room."""
+        spans = () if self.shares_room else changed
+        head = _SIZES.pack(len(message), len(spans)) + b"".join(_SIZES.pack(*span) for span in spans)
+        self._move(self._connection.send, memoryview(head + message))
+        for start, end in spans:
+            self._move(self._connection.send, self.room.data[start:end])
 
-        def stays_inside(buffer: pickle.PickleBuffer) -> bool:
-            if buffer.raw().nbytes >= _LARGE:
-                large.append(buffer.raw())
-            return buffer.raw().nbytes < _LARGE
+    def is_ready(self) -> bool:
+        """Whether a message has begun to arrive, or the other end has hung up."""
+        return bool(self._poll.poll(0))
 
-        data = cloudpickle.dumps(message, protocol=5, buffer_callback=stays_inside)
-        sizes = struct.pack(f"!{len(large)}Q", *(part.nbytes for part in large))
-        for part in (memoryview(_SIZES.pack(len(data), len(large)) + sizes + data), *large):
-            self._move(self._connection.send, part)
-
-    def receive(self) -> Any:
-        """Waits for an object."""
-        length, count = _SIZES.unpack(self._read(_SIZES.size))
-        head = self._read(8 * count + length)
-        large = [self._read(size) for size in struct.unpack_from(f"!{count}Q", head)]
-        return pickle.loads(head[8 * count :], buffers=large)
+    def receive(self) -> Bytes:
+        """Waits for a message."""
+        length, count = _SIZES.unpack(self._read(_SIZES.size).data)
+        body = self._read(count * _SIZES.size + length)
+        for start, end in _SIZES.iter_unpack(body.data[: count * _SIZES.size]):
+            self._move(self._connection.recv_into, self.room.data[start:end])
+        return body[count * _SIZES.size :]
 
     def close(self) -> None:
         """Hangs up."""
         self._connection.close()
 
-    def _read(self, size: int) -> memoryview:
-        room = np.empty(size, np.uint8).data
-        self._move(self._connection.recv_into, room)
-        return room
+    def _read(self, size: int) -> Bytes:
+        read = np.empty(size, np.uint8)
+        self._move(self._connection.recv_into, read.data)
+        return read
 
     def _move(self, transfer: Callable[[memoryview], int], rest: memoryview) -> None:
         while rest.nbytes:
@@ -76,43 +119,96 @@ class Line:
             rest = rest[moved:]
 
 
-def listen(host: str, answer: Callable[..., Any]) -> tuple[threading.Thread, tuple[Any, bytes]]:
-    """Answers one caller on a new thread. Returns that, and the address and secret for `connect`.
+def _is_local(connection: socket.socket) -> bool:
+    return connection.family not in (socket.AF_INET, socket.AF_INET6)
 
-    Nothing is unpickled before the secret has come, and the port closes once it has, or after a few seconds.
+
+def _poll_of(sockets: Sequence[socket.socket]) -> select.poll:
+    poll = select.poll()
+    for each in sockets:
+        poll.register(each, select.POLLIN)
+    return poll
+
+
+def wait_any(lines: Sequence[Line], seconds: float) -> bool:
+    """Sleeps until one of the lines is ready. Returns False if the time has run out first."""
+    return bool(_poll_of([line._connection for line in lines]).poll(seconds * 1000))
+
+
+class Server(threading.Thread):
+    """Answers one caller. Nothing is answered or shared before the secret has come.
+
+    The ports close with the first caller, or after half a minute.
     """
-    listener = socket.create_server((host, 0), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    listener.settimeout(_SECONDS_TO_CONNECT)
-    address, secret = listener.getsockname()[:2], secrets.token_bytes(_SECRET_BYTES)
 
-    def serve() -> None:
-        with contextlib.suppress(OSError):
-            with listener:
-                connection = listener.accept()[0]
-            with connection:
-                connection.settimeout(_SECONDS_TO_CONNECT)
-                if hmac.compare_digest(connection.recv(_SECRET_BYTES), secret):
-                    line = Line(connection)
-                    line.send("welcome")
-                    while True:
-                        line.send(answer(*line.receive()))
+    def __init__(self, host: str, room: Room, answer: Callable[[bytes], tuple[bytes, Spans]]) -> None:
+        super().__init__(daemon=True)
+        self._room, self._answer, self.has_caller = room, answer, False
+        tcp = socket.create_server((host, 0), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        self._listeners = [tcp]
+        # An address in Linux's abstract namespace leaves no file behind.
+        local_address = None if room.file is None else f"\0envyard-{secrets.token_hex(16)}"
+        if local_address is not None:
+            self._listeners.append(local := socket.socket(socket.AF_UNIX))
+            local.bind(local_address)
+            local.listen()
+        secret = secrets.token_bytes(_SECRET_BYTES)
+        self.invitation = Invitation(local_address, tcp.getsockname()[:2], secret, len(room.bytes))
+        self.start()
 
-    thread = threading.Thread(target=serve, daemon=True)
-    thread.start()
-    return thread, (address, secret)
+    def run(self) -> None:
+        """Serves until the caller hangs up."""
+        with contextlib.suppress(OSError), self._accept() as connection:
+            connection.settimeout(_SECONDS_TO_GREET)
+            self.has_caller = hmac.compare_digest(connection.recv(_SECRET_BYTES), self.invitation.secret)
+            if self.has_caller:
+                if self._room.file is not None and _is_local(connection):
+                    socket.send_fds(connection, [b"!"], [self._room.file.fileno()])
+                else:
+                    connection.sendall(b"!")
+                self._serve(Line(connection, self._room.bytes))
+
+    def _accept(self) -> socket.socket:
+        with contextlib.ExitStack() as closing:
+            listeners = {it.fileno(): closing.enter_context(it) for it in self._listeners}
+            for descriptor, _ in _poll_of(self._listeners).poll(_SECONDS_TO_GREET * 1000):
+                return listeners[descriptor].accept()[0]
+        raise TimeoutError
+
+    def _serve(self, line: Line) -> None:
+        polling_pays = False
+        while True:
+            until = time.monotonic() + _SECONDS_TO_POLL
+            while polling_pays and not line.is_ready() and time.monotonic() < until:
+                os.sched_yield()
+            request = line.receive()
+            polling_pays = time.monotonic() < until
+            line.send(*self._answer(request.tobytes()))
 
 
-def connect(address: Any, secret: bytes, on_silence: Callable[[], object]) -> Line | None:
+def _dial(invitation: Invitation) -> socket.socket:
+    if invitation.local_address is not None and hasattr(socket, "AF_UNIX"):
+        connection = socket.socket(socket.AF_UNIX)
+        if connection.connect_ex(invitation.local_address) == 0:
+            return connection
+        connection.close()
+    return socket.create_connection(invitation.address, _SECONDS_TO_DIAL)
+
+
+def connect(invitation: Invitation, on_silence: Callable[[], object]) -> Line | None:
     """The caller's end, or None if the listener cannot be reached, as behind a firewall."""
-    try:
-        connection = socket.create_connection(address, _SECONDS_TO_CONNECT / 2)
-    except OSError:
-        return None
-    line = Line(connection, on_silence)
-    try:
-        connection.sendall(secret)
-        line.receive()
-    except OSError:
-        line.close()
-        return None
-    return line
+    with contextlib.suppress(OSError), contextlib.ExitStack() as on_failure:
+        connection = on_failure.enter_context(_dial(invitation))
+        connection.settimeout(_SECONDS_TO_GREET)
+        connection.sendall(invitation.secret)
+        room: Bytes | None = None
+        if _is_local(connection):
+            for descriptor in socket.recv_fds(connection, 1, 1)[1]:
+                with os.fdopen(descriptor, "r+b"):
+                    room = _mapped(descriptor)
+        elif connection.recv(1):
+            room = np.zeros(invitation.room_size, np.uint8)
+        if room is not None:
+            on_failure.pop_all()
+            return Line(connection, room, on_silence)
+    return None

@@ -13,7 +13,6 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from . import _native
-from ._batches import one_for_each
 from ._making import EnvSource, Order
 from ._shell import Shell
 
@@ -119,7 +118,10 @@ class VecEnv(Shell, LazyVectorEnv):
 
     def set_attr(self, name: str, values: Any) -> None:
         """Sets an attribute of each env. A list or tuple gives each its own value."""
-        for env, value in enumerate(one_for_each(values, self.num_envs)):
+        each = values if isinstance(values, list | tuple) else [values] * self.num_envs
+        if len(each) != self.num_envs:
+            raise ValueError(f"expected {self.num_envs} values, one for each env, got {len(each)}")
+        for env, value in enumerate(each):
             self._pool.set_attr(env, name, value)
 
     def close_extras(self, **kwargs: Any) -> None:

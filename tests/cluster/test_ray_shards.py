@@ -1,6 +1,8 @@
 """`envyard.ray.make_vec` on a cluster of two nodes, against a local pool."""
 
 import contextlib
+import copy
+import dataclasses
 import time
 
 import envyard
@@ -113,16 +115,23 @@ def test_bad_input_moves_no_shard(make_vec):
         envs.step([1] * 4)
     with pytest.raises(TypeError, match="gravitas"):
         envyard.ray.make_vec("CartPole-v1", 2, shards=1, gravitas=1)
+    with pytest.raises(ValueError, match="many agents"):
+        envyard.ray.make_vec("Flatland-v0", 2, shards=1)
 
 
 def test_a_failing_env_is_named_by_its_index_in_the_whole():
-    with envyard.ray.make_vec(counter_class(), 4, workers=0, env_kwargs=[{}, {}, {}, {"length": 0}]) as envs:
+    options = {"workers": 0, "restarts": 1, "env_kwargs": [{}, {}, {}, {"length": 0}]}
+    with envyard.ray.make_vec(counter_class(), 4, **options) as envs:
         envs.reset()
+        # As in a local pool, it is rebuilt once, and its neighbour in the shard is left alone.
+        assert envs.step(envs.action_space.sample())[3].tolist() == [False, False, False, True]
+        envs.step(envs.action_space.sample())
         with pytest.raises(envyard.EnvError, match="this env is broken") as caught:
             envs.step(envs.action_space.sample())
-        assert caught.value.env_index == 3
+        assert caught.value.env_index == 3 and "in step" in caught.value.traceback
         with pytest.raises(RuntimeError, match="reset"):
             envs.step(envs.action_space.sample())
+        assert envs.reset()[0]["steps"].tolist() == [0] * 4
 
 
 @contextlib.contextmanager
@@ -160,7 +169,7 @@ def on_a_doomed_node(cluster, **options):
             # On one machine, an actor outlives its node for a moment.
             with contextlib.suppress(ray.exceptions.RayActorError):
                 for _ in range(2400):
-                    ray.get(envs._shards[lost.argmax() // 2].send("__repr__"))
+                    ray.get(envs._links[lost.argmax() // 2].actor.__ray_ready__.remote())
                     time.sleep(0.05)
                 pytest.fail("the actor outlived its node")
 
@@ -201,11 +210,79 @@ def test_with_restarts_a_lost_node_is_a_truncation(cluster, make_vec, mode):
         assert (envs.step(push)[1] == 1).all()
 
 
-def test_steps_go_through_ray_where_an_actor_cannot_be_reached(cluster, make_vec, monkeypatch):
-    with envyard.ray.make_vec("CartPole-v1", 4, shards=1) as direct:
-        assert direct._shards[0].line is not None
-    monkeypatch.setattr("envyard._line.connect", lambda *_: None)
-    with envyard.ray.make_vec("CartPole-v1", 4, shards=1) as relayed:
-        local = make_vec("CartPole-v1", 4)
-        assert_same(relayed.reset(seed=0), local.reset(seed=0))
-        assert_same(relayed.step([0, 1, 1, 0]), local.step([0, 1, 1, 0]))
+@pytest.mark.parametrize("way", ["tcp", "ray"])
+def test_shards_that_share_no_memory_with_the_caller_equal_a_local_pool(way, make_vec, monkeypatch):
+    connect = envyard._line.connect
+
+    def from_afar(invitation, *rest):
+        return connect(dataclasses.replace(invitation, local_address=None), *rest) if way == "tcp" else None
+
+    monkeypatch.setattr("envyard._line.connect", from_afar)
+    local = make_vec("Blackjack-v1", 5, autoreset_mode="SameStep")
+    with envyard.ray.make_vec("Blackjack-v1", 5, autoreset_mode="SameStep") as envs:
+        assert all(link.line is None if way == "ray" else not link.line.shares_room for link in envs._links)
+        assert_plays_as_local(envs, local, 12)
+        snapshot = local.snapshot()
+        envs.reset()
+        assert_same(envs.restore(snapshot), local.restore(snapshot))
+
+
+def test_snapshots_move_between_a_local_pool_and_any_number_of_shards(make_vec):
+    def play(envs):
+        return [envs.step(np.full(5, step % 6)) for step in range(30)]
+
+    options = {"max_episode_steps": 7, "env_kwargs": [{"is_rainy": env % 2 == 0} for env in range(5)]}
+    local = make_vec("Taxi-v4", 5, **options)
+    with envyard.ray.make_vec("Taxi-v4", 5, shards=3, **options) as three:
+        three.reset(seed=1)
+        local.reset(seed=1)
+        assert_same(play(three), play(local))
+        snapshot, twin = three.snapshot(), copy.deepcopy(three)
+        assert snapshot == local.snapshot()
+        expected = play(local)
+        with twin:
+            assert len(twin.nodes) == 3
+            assert_same(play(twin), expected)
+    with envyard.ray.make_vec("Taxi-v4", 5, shards=2, **options) as two:
+        assert_same(two.restore(snapshot), local.restore(snapshot))
+        other = make_vec("Taxi-v4", 5, max_episode_steps=7)
+        other.reset()
+        with pytest.raises(envyard.SnapshotError, match="env_kwargs"):
+            two.restore(other.snapshot())
+        assert_same(play(two), expected)
+
+
+def test_a_recipe_with_all_its_wrappers_equals_a_local_pool(make_vec):
+    options = {"preprocess": "train", "max_episode_steps": 20, "autoreset_mode": "SameStep"}
+    with envyard.ray.make_vec("ALE/Breakout-v5", 3, **options) as envs:
+        assert_plays_as_local(envs, make_vec("ALE/Breakout-v5", 3, **options), 50)
+
+
+def test_first_ready_batches_hold_each_envs_own_trajectory(make_vec):
+    local, taken = make_vec("CartPole-v1", 4), [0] * 4
+    local.reset(seed=0)
+    expected = [local.step([1] * 4)[0] for _ in range(40)]
+    with envyard.ray.make_vec("CartPole-v1", 4, batch_size=2) as envs:
+        envs.reset(seed=0)
+        envs.send([1] * 4)
+        for _ in range(40):
+            observations, *_, infos = envs.recv()
+            for observation, env in zip(observations, infos["env_id"], strict=True):
+                assert_same(observation, expected[taken[env]][env])
+                taken[env] += 1
+            envs.send([1] * 2, infos["env_id"])
+    assert sum(taken) == 80
+
+
+def test_after_ctrl_c_during_a_step_a_reset_goes_on(make_vec, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with envyard.ray.make_vec("CartPole-v1", 4) as envs:
+        envs.reset()
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr("envyard._line.wait_any", interrupt)
+            envs.step([0] * 4)
+        with pytest.raises(RuntimeError, match="reset"):
+            envs.step([0] * 4)
+        assert_plays_as_local(envs, make_vec("CartPole-v1", 4), 30)

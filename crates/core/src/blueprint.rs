@@ -30,10 +30,12 @@ pub struct Blueprint {
     pub in_one_piece: bool,
     /// The workers that serve the envs, unless they are native.
     pub workers: Option<Workers>,
+    /// The envs of each shard, if other pools hold them. `build` then gives those, with their wrappers on.
+    pub shards: Option<Vec<Range<usize>>>,
 }
 
 /// The processes behind a pool whose envs are not native.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Workers {
     /// The envs of each worker, which are the chunks that `build` is asked for.
     pub chunks: Vec<Range<usize>>,
@@ -72,6 +74,7 @@ impl Blueprint {
             step_cost: Duration::from_micros(20),
             in_one_piece: false,
             workers: None,
+            shards: None,
         }
     }
 

@@ -117,6 +117,8 @@ pub struct Episodes {
     finals: Option<Finals>,
     /// Whether same-step autoreset is under way or was the last thing done.
     renewing: bool,
+    /// Whether another pool's rules give the commands.
+    is_relaying: bool,
     last_seeds: Vec<Option<Seed>>,
     steps: Vec<u32>,
     failed: Option<usize>,
@@ -145,6 +147,7 @@ impl Episodes {
             live: vec![false; len * spec.agents.len()],
             finals,
             renewing: false,
+            is_relaying: false,
             last_seeds: vec![None; len],
             steps: vec![0; len],
             failed: None,
@@ -200,12 +203,6 @@ impl Episodes {
     #[inline]
     pub fn awaiting_reset(&self) -> Option<&[bool]> {
         self.finals.is_none().then_some(&self.outcome.over)
-    }
-
-    /// Treats an env's episode as having ended in the latest step.
-    pub fn end(&mut self, env: usize) {
-        self.outcome.truncate(env);
-        self.live.get_mut(self.outcome.slots(env)).unwrap_or_default().fill(false);
     }
 
     /// The seed that this env was last given.
@@ -266,6 +263,18 @@ impl Episodes {
         self.choose(which);
         self.seeds.clear();
         self.options = None;
+    }
+
+    /// Plans what the episode rules of another pool have decided, whose orders start at env `orders_from`.
+    ///
+    /// From then on, `deliver` leaves the observations of held envs as they are.
+    pub fn plan_orders(&mut self, orders: &Orders, orders_from: usize) {
+        let ours = self.envs.start - orders_from..self.envs.end - orders_from;
+        self.commands.copy_from_slice(&orders.commands[ours.clone()]);
+        let moving = || self.commands.iter().map(|&command| command != Command::Hold).collect::<Vec<_>>();
+        self.choose(self.commands.contains(&Command::Hold).then(moving).as_deref());
+        orders.seeds.get(ours).unwrap_or_default().clone_into(&mut self.seeds);
+        (self.options, self.is_relaying) = (orders.options.cloned(), true);
     }
 
     /// Sets remote work going.
@@ -343,7 +352,9 @@ impl Episodes {
             targets.terminated.copy_from_slice(&self.outcome.terminated);
             targets.truncated.copy_from_slice(&self.outcome.truncated);
         }
-        self.observe(None, &mut targets.observations)
+        let which = self.chosen.as_deref().filter(|_| self.is_relaying);
+        catch_panic(self.progress.as_deref(), || self.sim.observe(which, &mut targets.observations))
+            .map_err(|error| self.fail(error))
     }
 
     /// Writes the observations of the envs in `which`, or of all.

@@ -8,7 +8,7 @@ use crate::Seed;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What went wrong.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub enum ErrorKind {
     /// An option or argument has a value that cannot be used. No env has moved.
@@ -27,6 +27,8 @@ pub enum ErrorKind {
     EnvFailure,
     /// An env did not return within the timeout.
     Timeout,
+    /// The shard that held the env is gone, as with its machine.
+    Lost,
     /// The caller was interrupted while it waited, as by Ctrl-C.
     Interrupted,
     /// No env has this id, or what it needs is not installed.
@@ -108,7 +110,8 @@ impl Error {
 
     /// Whether an env is to blame, so that rebuilding it may help.
     pub fn is_env_fault(&self) -> bool {
-        matches!(self.kind(), ErrorKind::EnvFailure | ErrorKind::MalformedResult | ErrorKind::Timeout)
+        use ErrorKind::*;
+        matches!(self.kind(), EnvFailure | MalformedResult | Timeout | Lost)
     }
 
     /// Gives the error another kind.

@@ -26,6 +26,16 @@ impl Writer {
         self.put(serde_bytes::Bytes::new(bytes))
     }
 
+    /// Appends flags, which [`Reader::take_flags`] reads back.
+    pub fn put_flags(&mut self, flags: &[bool]) -> Result<()> {
+        self.put_bytes(crate::ArrayRef::new(flags).bytes)
+    }
+
+    /// Appends what another writer has written.
+    pub fn append(&mut self, written: &[u8]) {
+        self.0.extend_from_slice(written);
+    }
+
     /// What has been written.
     pub fn bytes(&self) -> &[u8] {
         &self.0
@@ -87,17 +97,49 @@ impl<'a> Reader<'a> {
 
     /// Reads what [`Writer::put_bytes`] wrote.
     pub fn take_bytes(&mut self) -> Result<Vec<u8>> {
-        self.take().map(serde_bytes::ByteBuf::into_vec)
+        self.take_slice().map(<[u8]>::to_vec)
+    }
+
+    /// The same, without a copy.
+    pub fn take_slice(&mut self) -> Result<&'a [u8]> {
+        let width = match self.0.first() {
+            // MessagePack's markers of bytes, after which the length takes one, two or four.
+            Some(marker @ 0xc4..=0xc6) => 1 << (marker - 0xc4),
+            _ => usize::MAX - 1,
+        };
+        let split = self.0.split_at_checked(1 + width).and_then(|(head, rest)| {
+            rest.split_at_checked(head[1..].iter().fold(0, |len, &byte| len << 8 | usize::from(byte)))
+        });
+        let Some((bytes, rest)) = split else {
+            bail!(Snapshot, "the saved state does not fit: expected bytes")
+        };
+        self.0 = rest;
+        Ok(bytes)
+    }
+
+    fn take_exactly(&mut self, len: usize) -> Result<&'a [u8]> {
+        let bytes = self.take_slice()?;
+        if bytes.len() != len {
+            bail!(Snapshot, "the saved state does not fit: {} bytes for {len}", bytes.len());
+        }
+        Ok(bytes)
     }
 
     /// The same, into a buffer whose length they must have.
     pub fn take_into(&mut self, buffer: &mut [u8]) -> Result<()> {
-        let bytes = self.take_bytes()?;
-        if bytes.len() != buffer.len() {
-            bail!(Snapshot, "the saved state does not fit: {} bytes for {}", bytes.len(), buffer.len());
-        }
-        buffer.copy_from_slice(&bytes);
+        self.take_exactly(buffer.len()).map(|bytes| buffer.copy_from_slice(bytes))
+    }
+
+    /// Reads what [`Writer::put_flags`] wrote.
+    pub fn take_flags(&mut self, flags: &mut [bool]) -> Result<()> {
+        let bytes = self.take_exactly(flags.len())?;
+        flags.iter_mut().zip(bytes).for_each(|(flag, &byte)| *flag = byte != 0);
         Ok(())
+    }
+
+    /// What has not been read.
+    pub fn rest(&self) -> &'a [u8] {
+        self.0
     }
 
     /// Fails unless everything has been read.

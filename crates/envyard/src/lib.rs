@@ -32,7 +32,8 @@ pub use envyard_core::*;
 #[cfg(feature = "flatland")]
 pub use envyard_flatland as flatland;
 pub use envyard_pool::{
-    ActionsByAgent, AgentStep, Finals, ParallelEnv, PoolOptions, Reset, Staged, Step, VecEnv, usable_cores,
+    ActionsByAgent, AgentStep, Finals, Link, ParallelEnv, PoolOptions, Reset, ShardHost, Shards, Staged,
+    Step, VecEnv, usable_cores,
 };
 pub use evaluate::{Budget, Episode, Evaluation, Policy, RandomPolicy, evaluate};
 pub use making::Embedding;

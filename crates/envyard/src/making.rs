@@ -8,7 +8,7 @@ use envyard_core::{
     Arguments, Autoreset, Blueprint, Dict, ErrorKind, Interrupt, Patience, Result, Value, bail, error,
     nearest, split_evenly,
 };
-use envyard_pool::{PoolOptions, VecEnv};
+use envyard_pool::{PoolOptions, Shards, VecEnv};
 
 use crate::{Backend, Config, Registry, Request, SingleEnv};
 
@@ -31,6 +31,8 @@ pub struct Embedding {
     pub interrupt: Option<Interrupt>,
     /// The index of the first env, if this pool is a shard of a larger one.
     pub first_env: usize,
+    /// The pools that hold the envs, if this is the larger one.
+    pub shards: Option<Shards>,
 }
 
 impl Request<'_> {
@@ -95,7 +97,9 @@ impl Request<'_> {
             let arguments = config.each_env_kwargs.get(env).map(settings).transpose()?;
             Ok(format!("{:?} {arguments:?}", identities.get(env)))
         };
-        if !identities.is_empty() || !config.each_env_kwargs.is_empty() {
+        if let Some(shards) = &self.embedding.shards {
+            options.own_settings = shards.own_settings();
+        } else if !identities.is_empty() || !config.each_env_kwargs.is_empty() {
             options.own_settings = (0..config.num_envs).map(own).collect::<Result<_>>()?;
         }
         VecEnv::new(blueprint, options)
@@ -141,6 +145,9 @@ impl Registry {
         let arguments = arguments(config, embedding)?;
         let request = Request { config, arguments: &arguments, embedding };
         request.pool_options()?;
+        if let Some(shards) = &embedding.shards {
+            return request.build(shards.blueprint(config.restarts), Vec::new());
+        }
         let (id, is_factory) = (&config.env, !embedding.factories.is_empty());
         let plan = self.plans.get(id).filter(|_| !is_factory);
         if config.preprocess.is_some() {

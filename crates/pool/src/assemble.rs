@@ -108,6 +108,9 @@ fn wrapped(blueprint: &Blueprint, options: &PoolOptions) -> Result<SimFactory> {
     };
     let (blueprint, restarts, statistics) = (blueprint.clone(), options.restarts, options.episode_statistics);
     Ok(Arc::new(move |envs: Range<usize>| {
+        if blueprint.shards.is_some() {
+            return blueprint.wrappers.iter().try_fold((blueprint.build)(envs)?, |sim, wrap| wrap(sim));
+        }
         let mut sim: Box<dyn Sim> = Box::new(Guard::new(blueprint.build.clone(), envs.clone())?);
         if restarts > 0 {
             sim = Box::new(Restarts::new(sim, restarts, envs.start));
@@ -128,8 +131,9 @@ pub fn assemble(blueprint: &Blueprint, options: &PoolOptions) -> Result<(Vec<Epi
     let (envs, patience) = (options.envs(), &options.patience);
     let cost = blueprint.step_cost.saturating_mul(envs.len() as u32);
     let mut build = wrapped(blueprint, options)?;
-    let (ranges, threads) = match &blueprint.workers {
-        Some(workers) => (workers.chunks.clone(), workers.chunks.len()),
+    let remote = blueprint.shards.as_ref().or(blueprint.workers.as_ref().map(|workers| &workers.chunks));
+    let (ranges, threads) = match remote {
+        Some(chunks) => (chunks.clone(), chunks.len()),
         None if blueprint.in_one_piece => (vec![envs], 1),
         None => {
             // One env tells the size of a batch before the memory is taken, and fails quickly if any would.
@@ -140,7 +144,7 @@ pub fn assemble(blueprint: &Blueprint, options: &PoolOptions) -> Result<(Vec<Epi
             (native_chunks(envs, threads, cost, options.batch_size.is_some()), threads)
         }
     };
-    let offloads = match blueprint.workers {
+    let offloads = match remote {
         None => patience.timeout.is_some() || options.batch_size.is_some(),
         // A family's wrappers may wait on the worker several times in a step, which takes a thread.
         Some(_) => options.batch_size.is_some() && !blueprint.wrappers.is_empty(),

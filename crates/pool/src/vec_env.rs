@@ -329,10 +329,11 @@ impl VecEnv {
         Ok(locate(&self.chunks, self.options.first_env + row))
     }
 
-    /// Treats an env's episode as having just ended, so that a pool can take the place of one that was lost.
-    pub fn end_episode(&mut self, env: usize) -> Result<()> {
-        self.expect_running()?;
-        self.locate(env).map(|(chunk, env)| self.chunks[chunk].end(env))
+    /// Takes every chunk through a plan, with the actions that the pool holds.
+    #[inline]
+    pub(crate) fn run(&mut self, plan: impl Fn(&mut Episodes) + Sync, targets: Targets) -> Result<()> {
+        let scheduler = self.scheduler.as_mut().expect("the pool is open");
+        scheduler.run(&mut self.chunks, plan, self.actions.rows(), targets)
     }
 
     /// The seed that one env was last given.
@@ -412,9 +413,7 @@ impl Staged<'_> {
     /// The second half of a step. [`VecEnv::infos`] has the infos afterwards.
     #[inline]
     pub fn step(self, targets: Targets) -> Result<()> {
-        let VecEnv { scheduler, chunks, actions, .. } = self.0;
-        let scheduler = scheduler.as_mut().expect("the pool is open");
-        let result = scheduler.run(chunks, |chunk| chunk.plan_step(None), actions.rows(), targets);
+        let result = self.0.run(|chunk| chunk.plan_step(None), targets);
         self.0.settle(result)?;
         self.0.show()
     }

@@ -9,6 +9,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 
 use crate::errors::{OrRaise, exception};
+use crate::shards;
 use crate::values::{dict_from_python, from_python};
 
 static FORKS: AtomicU64 = AtomicU64::new(0);
@@ -81,7 +82,13 @@ impl Signals {
         self.pending().is_some()
     }
 
-    fn keep(&self, raised: PyErr) -> Error {
+    /// Whether an exception is on its way.
+    pub fn is_pending(&self) -> bool {
+        self.pending().is_some()
+    }
+
+    /// Keeps an exception, and returns the error that takes its place in Rust.
+    pub fn keep(&self, raised: PyErr) -> Error {
         *self.pending() = Some(raised);
         Error::new(ErrorKind::Interrupted, "interrupted")
     }
@@ -130,6 +137,7 @@ pub fn configure(
         python: context.get_item("python")?.extract()?,
         sys_path: context.get_item("sys_path")?.extract()?,
         first_env: context.get_item("first_env")?.extract()?,
+        shards: context.get_item("shards").ok().map(|links| shards::connect(&links, &signals)).transpose()?,
         print_to_stderr: false,
         in_process: Some(in_process(signals.clone())),
         interrupt: Some(Arc::new(move || watched.interrupted())),

@@ -11,6 +11,7 @@ mod pool;
 mod results;
 mod sb3;
 mod seeds;
+mod shards;
 mod spaces;
 mod values;
 
@@ -34,6 +35,7 @@ pub fn export(module: &Bound<'_, PyModule>, registry: Registry) -> PyResult<()> 
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<pool::Pool>()?;
     module.add_class::<parallel::World>()?;
+    module.add_class::<shards::Host>()?;
     module.add_function(wrap_pyfunction!(ids, module)?)?;
     module.add_function(wrap_pyfunction!(check, module)?)?;
     module.add_function(wrap_pyfunction!(main, module)?)

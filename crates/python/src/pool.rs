@@ -17,7 +17,7 @@ use crate::parallel::add_masks;
 use crate::results::{Observations, Results};
 use crate::spaces::to_gymnasium;
 use crate::values::{dict_from_python, from_python, to_python};
-use crate::{arrays, first_ready, registry, sb3, seeds};
+use crate::{arrays, first_ready, registry, sb3, seeds, shards};
 
 /// A step that is shorter than this keeps the GIL: getting it back from a busy thread takes milliseconds.
 const WORTH_RELEASING_GIL: Duration = Duration::from_micros(20);
@@ -179,7 +179,8 @@ impl Pool {
     ) -> PyResult<Self> {
         let (config, embedding, signals) = configure(env, options, context)?;
         let envs = signals.or_raise(py.detach(|| registry().make_embedded(&config, &embedding)))?;
-        let may_wait = envs.workers().is_some() || config.timeout.is_some() || config.batch_size.is_some();
+        let is_remote = envs.workers().is_some() || embedding.shards.is_some();
+        let may_wait = is_remote || config.timeout.is_some() || config.batch_size.is_some();
         let held = Held { envs, keys: Keys::default(), last: None, may_wait }.into();
         Ok(Self { held, signals, generation: fork_generation() })
     }
@@ -299,15 +300,9 @@ impl Pool {
         each.map(|(chunk, env)| keys.one(py, &chunk.outcome().infos, env)).collect()
     }
 
-    /// Raises what `step` would raise before any env moves.
-    fn check_actions(&self, actions: &Object) -> PyResult<()> {
-        self.hold()?.envs.stage(&Given { object: actions, is_batch: true }).map(drop).or_raise()
-    }
-
-    /// Treats the episodes of these envs as having just ended.
-    fn end_episodes(&self, envs: Vec<usize>) -> PyResult<()> {
-        let pool = &mut self.hold()?.envs;
-        envs.into_iter().try_for_each(|env| pool.end_episode(env)).or_raise()
+    /// Serves these envs as a shard, with their observations in the bytes that `allocate(size)` gives.
+    fn host(this: Py<Self>, allocate: &Object) -> PyResult<shards::Host> {
+        shards::Host::new(this, allocate)
     }
 
     fn snapshot<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {

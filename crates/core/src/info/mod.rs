@@ -1,5 +1,6 @@
 //! The infos of many envs, kept by key so that numbers cost no allocation.
 
+mod columnar;
 mod merge;
 
 use std::borrow::Cow;
@@ -19,7 +20,7 @@ pub struct Infos {
 }
 
 /// What Python type a number, or several, had.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Form {
     /// A `bool`, `int` or `float`.
     Plain,

@@ -2,8 +2,8 @@
 
 use crate::snapshot::{Reader, Writer};
 use crate::{
-    Columns, Command, Error, Orders, Outcome, Remote, Result, RowsMut, Seed, SeedSequence, Sim, bail,
-    forward_to_inner,
+    Columns, Command, Error, ErrorKind, Orders, Outcome, Remote, Result, RowsMut, Seed, SeedSequence, Sim,
+    bail, forward_to_inner,
 };
 
 /// Hides a limited number of failures for each env from the layers above.
@@ -13,6 +13,7 @@ pub struct Restarts {
     inner: Box<dyn Sim>,
     first_env: usize,
     allowed: u32,
+    only_for: Option<ErrorKind>,
     envs: Vec<History>,
     /// The last good observations, since a failed env cannot be asked for them.
     observations: Columns,
@@ -45,6 +46,7 @@ impl Restarts {
         Self {
             first_env,
             allowed,
+            only_for: None,
             envs: vec![History::default(); envs],
             observations: Columns::zeros(&spec.observation, envs),
             commands: vec![Command::Hold; envs],
@@ -52,6 +54,11 @@ impl Restarts {
             moved: vec![false; envs],
             inner,
         }
+    }
+
+    /// Lets failures of every other kind through.
+    pub fn only_for(self, kind: ErrorKind) -> Self {
+        Self { only_for: Some(kind), ..self }
     }
 
     /// Sets the inner command of one env. A rebuilt env cannot step, and must not replay its first episodes.
@@ -72,7 +79,7 @@ impl Restarts {
     fn recover(&mut self, mut error: Error) -> Result<std::ops::Range<usize>> {
         loop {
             let blamed = error.env_index().map_or(0..self.envs.len(), |env| env..env + 1);
-            if !error.is_env_fault()
+            if !self.only_for.map_or(error.is_env_fault(), |kind| error.kind() == kind)
                 || self.envs[blamed.clone()].iter().any(|env| env.failures >= self.allowed)
             {
                 return Err(error);
