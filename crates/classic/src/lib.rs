@@ -2,15 +2,21 @@
 //!
 //! The dynamics keep the reference's order of operations and its precisions, so nothing here may be
 //! simplified by algebra.
+#![forbid(unsafe_code)]
 
 mod control;
+#[cfg(feature = "draw")]
+mod draw;
+mod render;
 mod toy_text;
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use envyard_core::{Args, Arguments, Blueprint, DType, Dict, Env, Result, Value, bail};
+use envyard_core::{Args, Arguments, Blueprint, DType, Result, Value, bail};
 
 use control::{Acrobot, CartPole, ContinuousMountainCar, MountainCar, Pendulum};
+use render::{Render, Rendered};
 use toy_text::{Blackjack, CliffWalking, FrozenLake, Taxi};
 
 /// Gives the blueprint of an id for the user's arguments.
@@ -27,10 +33,10 @@ pub const ENVS: [(&str, Plan); 12] = [
         plan(a, 20, ContinuousMountainCar::new).max_episode_steps(999).reward_threshold(90.0)
     }),
     ("FrozenLake-v1", |a| {
-        plan(a, 20, |a| FrozenLake::new(a, "4x4")).max_episode_steps(100).reward_threshold(0.7)
+        plan(a, 20, FrozenLake::constructor(a, "4x4")).max_episode_steps(100).reward_threshold(0.7)
     }),
     ("FrozenLake8x8-v1", |a| {
-        plan(a, 20, |a| FrozenLake::new(a, "8x8")).max_episode_steps(200).reward_threshold(0.85)
+        plan(a, 20, FrozenLake::constructor(a, "8x8")).max_episode_steps(200).reward_threshold(0.85)
     }),
     ("Blackjack-v1", |a| plan(a, 25, Blackjack::new)),
     ("Taxi-v4", |a| plan(a, 25, Taxi::new).max_episode_steps(200).reward_threshold(8.0)),
@@ -38,12 +44,14 @@ pub const ENVS: [(&str, Plan); 12] = [
     ("CliffWalkingSlippery-v1", |a| plan(a, 20, |a| CliffWalking::new(a, true))),
 ];
 
-fn plan<E: Env>(arguments: &Arguments, step_nanos: u64, new: fn(&mut Args) -> Result<E>) -> Blueprint {
-    let construct = move |args: &mut Args| {
-        args.render_mode(&[])?;
-        new(args)
-    };
-    Blueprint::from_arguments(arguments, construct).step_cost(Duration::from_nanos(step_nanos))
+fn plan<E: Render>(
+    arguments: &Arguments,
+    step_nanos: u64,
+    new: impl Fn(&mut Args) -> Result<E> + Clone + Send + Sync + 'static,
+) -> Blueprint {
+    let arguments = Arc::new(arguments.clone());
+    Blueprint::of_batches(move |envs| Rendered::new(envs, &arguments, new.clone()))
+        .step_cost(Duration::from_nanos(step_nanos))
 }
 
 /// A numeric argument. A narrow NumPy float would pull the reference's arithmetic down to its precision.
@@ -55,8 +63,4 @@ fn double(args: &mut Args, name: &'static str, default: f64) -> Result<f64> {
         _ => value.as_float(),
     };
     Ok(args.read(name, read)?.unwrap_or(default))
-}
-
-fn metadata(render_fps: i64) -> Dict {
-    Dict::new().with("render_modes", Value::List(Vec::new())).with("render_fps", render_fps)
 }

@@ -14,6 +14,8 @@
 
 #[cfg(feature = "atari")]
 mod atari;
+#[cfg(any(feature = "film", feature = "window"))]
+mod camera;
 mod check;
 mod config;
 mod evaluate;
@@ -22,13 +24,24 @@ pub mod mock;
 mod natural;
 mod parallel;
 mod registry;
+mod render_modes;
 mod single;
 pub mod tensors;
 
+#[cfg(any(feature = "film", feature = "window"))]
+pub use camera::Camera;
 pub use check::{Finding, Report, Verdict};
 pub use config::{Backend, Config};
 pub use envyard_bridge::{BOOT, Handler, Host, Interpreter, Source, WORKER_MODULES, find_interpreter};
+#[cfg(feature = "draw")]
+pub use envyard_canvas as canvas;
 pub use envyard_core::*;
+#[cfg(feature = "film")]
+pub use envyard_film::Film;
+#[cfg(any(feature = "film", feature = "window"))]
+pub use envyard_film::Sheet;
+#[cfg(feature = "window")]
+pub use envyard_film::Window;
 #[cfg(feature = "flatland")]
 pub use envyard_flatland as flatland;
 pub use envyard_pool::{

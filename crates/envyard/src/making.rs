@@ -179,7 +179,8 @@ impl Registry {
             (Backend::Python, _) | (_, None) => {}
             (Backend::Auto, Some(_)) if has_objects || is_overridden => {}
             (backend, Some(plan)) => {
-                match plan(&request).and_then(|blueprint| request.build(blueprint, Vec::new())) {
+                let build = |request: &Request| request.build(plan(request)?, Vec::new());
+                match crate::render_modes::build_native(&request, build) {
                     Err(error) if error.kind() == ErrorKind::Unsupported && backend == Backend::Auto => {}
                     built => return built,
                 }

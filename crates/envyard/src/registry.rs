@@ -31,7 +31,10 @@ impl Registry {
             let mut registry = Registry::default();
             #[cfg(feature = "classic")]
             for (id, plan) in envyard_classic::ENVS {
-                registry.register_blueprint(id, move |request| Ok(plan(request.arguments)));
+                registry.register_blueprint(id, move |request| {
+                    crate::render_modes::leave_pixels_to_the_reference(request)
+                        .map(|()| plan(request.arguments))
+                });
             }
             #[cfg(feature = "flatland")]
             registry

@@ -3,7 +3,10 @@
 //! A [`Generator`] starts a [`World`]: trains on a [`Scene`] of rails and journeys. [`Rewards`] and an
 //! [`Observer`] read the world after each step. [`Flatland`] puts the three together as an env, and you can
 //! replace each of them.
+#![forbid(unsafe_code)]
 
+#[cfg(feature = "draw")]
+mod draw;
 mod env;
 mod error;
 mod file;
@@ -20,6 +23,8 @@ mod speed;
 mod train;
 mod world;
 
+#[cfg(feature = "draw")]
+pub use draw::Drawing;
 pub use env::{Flatland, blueprint};
 pub use error::{Error, Result};
 pub use file::Scenario;
@@ -29,7 +34,9 @@ pub use generate::{
 pub use grid::{Cell, Grid, Heading, MAX_SIDE, Place, Tile, is_legal};
 pub use malfunction::{Condition, MalfunctionRule};
 pub use network::Network;
-pub use observe::{GlobalObserver, NoObserver, Observer, Part, TreeFormat, TreeObserver, TreeOptions};
+pub use observe::{
+    GlobalObserver, NoObserver, Observer, Part, TreeFormat, TreeObserver, TreeOptions, tree_cells,
+};
 pub use random::RandomState;
 pub use rewards::{Penalties, Rewards, score};
 pub use scene::{Journey, MAX_TRAINS, Scene, Stop, Window};

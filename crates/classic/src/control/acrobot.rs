@@ -19,7 +19,7 @@ const START: (f64, f64) = (-0.1, 0.1);
 #[derive(Serialize, Deserialize)]
 pub struct Acrobot {
     /// The two angles, then their velocities.
-    state: [f64; 4],
+    pub state: [f64; 4],
     /// The cosine and sine of each angle. After a reset they are worked out in float32.
     directions: [f32; 4],
 }
@@ -138,9 +138,5 @@ impl Env for Acrobot {
 
     fn check_options(&self, options: &Dict) -> Result<()> {
         start_bounds(Some(options), START).map(drop)
-    }
-
-    fn metadata(&self) -> Dict {
-        crate::metadata(15)
     }
 }

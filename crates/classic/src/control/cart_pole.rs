@@ -19,14 +19,14 @@ const HALF_LENGTH: f64 = 0.5;
 const POLE_MOMENT: f64 = POLE_MASS * HALF_LENGTH;
 const FORCE: f64 = 10.0;
 const SECONDS_PER_STEP: f64 = 0.02;
-const MAX_POSITION: f64 = 2.4;
-const MAX_ANGLE: f64 = 12.0 * 2.0 * PI / 360.0;
+pub const MAX_POSITION: f64 = 2.4;
+pub const MAX_ANGLE: f64 = 12.0 * 2.0 * PI / 360.0;
 const START: (f64, f64) = (-0.05, 0.05);
 
 #[derive(Serialize, Deserialize)]
 pub struct CartPole {
     /// Position, velocity, angle and angular velocity.
-    state: [f64; 4],
+    pub state: [f64; 4],
     sutton_barto_reward: bool,
 }
 
@@ -104,9 +104,5 @@ impl Env for CartPole {
 
     fn check_options(&self, options: &Dict) -> Result<()> {
         start_bounds(Some(options), START).map(drop)
-    }
-
-    fn metadata(&self) -> Dict {
-        crate::metadata(50)
     }
 }

@@ -1,11 +1,11 @@
 //! Classic control.
 
 mod acrobot;
-mod cart_pole;
+pub mod cart_pole;
 mod lanes;
 mod math;
-mod mountain_car;
-mod pendulum;
+pub mod mountain_car;
+pub mod pendulum;
 
 use envyard_core::{Dict, Result, Value, bail, error};
 

@@ -15,7 +15,7 @@ pub type ContinuousMountainCar = Car<true>;
 
 #[derive(Serialize, Deserialize)]
 pub struct Car<const CONTINUOUS: bool> {
-    position: f64,
+    pub position: f64,
     velocity: f64,
     goal_velocity: f64,
     /// The continuous reference keeps its state in float64 after a reset, and in float32 after a step.
@@ -27,6 +27,8 @@ fn to_single(x: f64) -> f64 {
 }
 
 impl<const CONTINUOUS: bool> Car<CONTINUOUS> {
+    pub const GOAL: f64 = if CONTINUOUS { 0.45 } else { 0.5 };
+
     pub fn new(args: &mut Args) -> Result<Self> {
         let goal_velocity = crate::double(args, "goal_velocity", 0.0)?;
         Ok(Self { position: 0.0, velocity: 0.0, goal_velocity, is_single: false })
@@ -40,7 +42,7 @@ impl<const CONTINUOUS: bool> Car<CONTINUOUS> {
 
     /// Accelerates and moves, and returns whether the goal is reached.
     #[inline]
-    fn drive(&mut self, acceleration: f64, goal_position: f64) -> bool {
+    fn drive(&mut self, acceleration: f64) -> bool {
         let (max_speed, left, right) =
             (self.round(MAX_SPEED), self.round(POSITIONS.0), self.round(POSITIONS.1));
         let velocity = self.round(self.velocity + self.round(acceleration));
@@ -54,7 +56,7 @@ impl<const CONTINUOUS: bool> Car<CONTINUOUS> {
             true => MAX_SPEED.copysign(velocity) >= self.goal_velocity,
             false => self.velocity >= self.round(self.goal_velocity),
         };
-        self.position >= self.round(goal_position) && fast_enough
+        self.position >= self.round(Self::GOAL) && fast_enough
     }
 }
 
@@ -79,7 +81,7 @@ impl<const CONTINUOUS: bool> Env for Car<CONTINUOUS> {
         let pull = GRAVITY * self.round(3.0 * self.position).cos();
         if !CONTINUOUS {
             let push = (action.discrete()? - 1) as f64 * 0.001;
-            return Ok(Transition::new(-1.0, self.drive(push - pull, 0.5)));
+            return Ok(Transition::new(-1.0, self.drive(push - pull)));
         }
         // A clipped force is a Python float there, and any other a float32.
         let force = action.slice::<f32>()?[0];
@@ -87,7 +89,7 @@ impl<const CONTINUOUS: bool> Env for Car<CONTINUOUS> {
             true => POWER.copysign(force.into()) - pull,
             false => f64::from(force * POWER as f32 - pull as f32),
         };
-        let arrived = self.drive(acceleration, 0.45);
+        let arrived = self.drive(acceleration);
         (self.position, self.velocity, self.is_single) =
             (to_single(self.position), to_single(self.velocity), true);
         let cost = f64::from(force) * f64::from(force) * 0.1;
@@ -101,9 +103,5 @@ impl<const CONTINUOUS: bool> Env for Car<CONTINUOUS> {
 
     fn check_options(&self, options: &Dict) -> Result<()> {
         start_bounds(Some(options), START).map(drop)
-    }
-
-    fn metadata(&self) -> Dict {
-        crate::metadata(30)
     }
 }

@@ -9,21 +9,23 @@ use super::math::{sin, square, square_single};
 use super::option;
 
 const MAX_SPIN: f64 = 8.0;
-const MAX_TORQUE: f32 = 2.0;
+pub const MAX_TORQUE: f32 = 2.0;
 const SECONDS_PER_STEP: f64 = 0.05;
 
 #[derive(Serialize, Deserialize)]
 pub struct Pendulum {
     gravity: f64,
-    angle: f64,
+    pub angle: f64,
     /// Of the angle. Both the observation and the next step need it.
     sine: f64,
     spin: f64,
+    /// Of the last step, for the picture.
+    pub torque: f32,
 }
 
 impl Pendulum {
     pub fn new(args: &mut Args) -> Result<Self> {
-        Ok(Self { gravity: crate::double(args, "g", 10.0)?, angle: 0.0, sine: 0.0, spin: 0.0 })
+        Ok(Self { gravity: crate::double(args, "g", 10.0)?, angle: 0.0, sine: 0.0, spin: 0.0, torque: 0.0 })
     }
 }
 
@@ -48,7 +50,7 @@ impl Env for Pendulum {
     fn reset(&mut self, context: &mut Context) -> Result<()> {
         let (angle, spin) = start_limits(context.options)?;
         (self.angle, self.spin) = (context.rng.uniform(-angle, angle), context.rng.uniform(-spin, spin));
-        self.sine = sin(self.angle);
+        (self.sine, self.torque) = (sin(self.angle), 0.0);
         Ok(())
     }
 
@@ -61,7 +63,7 @@ impl Env for Pendulum {
         let acceleration = 3.0 * self.gravity / 2.0 * self.sine + f64::from(3.0 * torque);
         self.spin = (self.spin + acceleration * SECONDS_PER_STEP).clamp(-MAX_SPIN, MAX_SPIN);
         self.angle += self.spin * SECONDS_PER_STEP;
-        self.sine = sin(self.angle);
+        (self.sine, self.torque) = (sin(self.angle), torque);
         Ok(Transition::new(-cost, false))
     }
 
@@ -72,9 +74,5 @@ impl Env for Pendulum {
 
     fn check_options(&self, options: &Dict) -> Result<()> {
         start_limits(Some(options)).map(drop)
-    }
-
-    fn metadata(&self) -> Dict {
-        crate::metadata(30)
     }
 }

@@ -1,25 +1,44 @@
 //! Blackjack with an endless deck, from example 5.1 of Sutton and Barto's book.
 
-use envyard_core::{Action, Args, Context, Dict, Env, Generator, Observation, Result, Space, Transition};
+use envyard_core::{Action, Args, Context, Env, Generator, Observation, Result, Space, Transition};
 use serde::{Deserialize, Serialize};
 
-use super::RENDER_FPS;
-
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-struct Hand {
+pub struct Hand {
     /// With aces as 1.
     points: u8,
     cards: u8,
     has_ace: bool,
+    /// The ranks of the last sixteen cards, for rendering: four bits each, the latest lowest.
+    ranks: u64,
 }
 
 impl Hand {
     #[inline]
     fn draw(&mut self, rng: &mut Generator) -> u8 {
-        let card = (rng.up_to(12) as u8 + 1).min(10);
-        *self =
-            Self { points: self.points + card, cards: self.cards + 1, has_ace: self.has_ace | (card == 1) };
+        let rank = rng.up_to(12) as u8 + 1;
+        let (card, ranks) = (rank.min(10), self.ranks << 4 | u64::from(rank));
+        *self = Self {
+            points: self.points + card,
+            cards: self.cards + 1,
+            has_ace: self.has_ace | (card == 1),
+            ranks,
+        };
         card
+    }
+
+    /// From 1 for an ace to 13 for a king, in the order of drawing.
+    pub fn ranks(self) -> impl Iterator<Item = u8> {
+        (0..self.cards.min(16)).rev().map(move |age| (self.ranks >> (4 * age)) as u8 & 15)
+    }
+
+    /// The total, as players say it.
+    pub fn describe(self) -> String {
+        match self.total() {
+            total @ 22.. => format!("bust at {total}"),
+            total if self.has_usable_ace() => format!("soft {total}"),
+            total => total.to_string(),
+        }
     }
 
     fn has_usable_ace(self) -> bool {
@@ -39,10 +58,15 @@ impl Hand {
     }
 }
 
+pub fn rank_name(rank: u8) -> &'static str {
+    ["A", "2", "3", "4", "5", "6", "7", "8", "9", "10", "J", "Q", "K"][usize::from(rank - 1)]
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct Blackjack {
-    player: Hand,
-    dealer: Hand,
+    pub player: Hand,
+    pub dealer: Hand,
+    pub has_stuck: bool,
     dealer_shows: u8,
     /// Whether a winning natural pays 1.5. `sab` overrides it.
     natural: bool,
@@ -53,7 +77,14 @@ pub struct Blackjack {
 impl Blackjack {
     pub fn new(args: &mut Args) -> Result<Self> {
         let (natural, sab) = (args.bool("natural", false)?, args.bool("sab", true)?);
-        Ok(Self { player: Hand::default(), dealer: Hand::default(), dealer_shows: 0, natural, sab })
+        Ok(Self {
+            player: Hand::default(),
+            dealer: Hand::default(),
+            has_stuck: false,
+            dealer_shows: 0,
+            natural,
+            sab,
+        })
     }
 }
 
@@ -64,7 +95,7 @@ impl Env for Blackjack {
 
     #[inline]
     fn reset(&mut self, Context { rng, .. }: &mut Context) -> Result<()> {
-        (self.player, self.dealer) = Default::default();
+        (self.player, self.dealer, self.has_stuck) = Default::default();
         self.dealer_shows = self.dealer.draw(rng);
         self.dealer.draw(rng);
         self.player.draw(rng);
@@ -84,6 +115,7 @@ impl Env for Blackjack {
             let bust = self.player.total() > 21;
             return Ok(Transition::new(if bust { -1.0 } else { 0.0 }, bust));
         }
+        self.has_stuck = true;
         while self.dealer.total() < 17 {
             self.dealer.draw(context.rng);
         }
@@ -100,9 +132,5 @@ impl Env for Blackjack {
         out.write_discrete(self.player.total().into())?;
         out.write_discrete(self.dealer_shows.into())?;
         out.write_discrete(self.player.has_usable_ace().into())
-    }
-
-    fn metadata(&self) -> Dict {
-        crate::metadata(RENDER_FPS)
     }
 }

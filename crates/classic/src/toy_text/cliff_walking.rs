@@ -1,19 +1,24 @@
 //! A walk along a cliff, from example 6.6 of Sutton and Barto's book.
 
-use envyard_core::{Action, Args, Context, Dict, Env, Observation, Result, Space, Transition};
+use envyard_core::{Action, Args, Context, Env, Observation, Result, Space, Transition};
 use serde::{Deserialize, Serialize};
 
-use super::{RENDER_FPS, categorical, neighbour, walk};
+use super::{categorical, neighbour, walk};
 
-const SIZE: [u32; 2] = [4, 12];
+pub const SIZE: [u32; 2] = [4, 12];
 const START: [u32; 2] = [3, 0];
-const GOAL: [u32; 2] = [3, 11];
+pub const GOAL: [u32; 2] = [3, 11];
 /// Up, right, down, left.
 const MOVES: [[i32; 2]; 4] = [[-1, 0], [0, 1], [1, 0], [0, -1]];
 
+#[inline]
+pub fn is_cliff([row, column]: [u32; 2]) -> bool {
+    (row == START[0]) & (column != START[1]) & (column != GOAL[1])
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct CliffWalking {
-    cell: [u32; 2],
+    pub cell: [u32; 2],
     is_slippery: bool,
 }
 
@@ -40,7 +45,7 @@ impl Env for CliffWalking {
         let (direction, probability) = walk(context.rng, action.discrete()? as usize, slip);
         context.info("prob", probability);
         let cell = neighbour(self.cell, MOVES[direction], SIZE);
-        let falls = (cell[0] == START[0]) & (cell[1] != START[1]) & (cell[1] != GOAL[1]);
+        let falls = is_cliff(cell);
         self.cell = if falls { START } else { cell };
         Ok(Transition::new(if falls { -100.0 } else { -1.0 }, cell == GOAL))
     }
@@ -48,9 +53,5 @@ impl Env for CliffWalking {
     #[inline(always)]
     fn observe(&self, out: &mut Observation) -> Result<()> {
         out.write_discrete((self.cell[0] * SIZE[1] + self.cell[1]).into())
-    }
-
-    fn metadata(&self) -> Dict {
-        crate::metadata(RENDER_FPS)
     }
 }

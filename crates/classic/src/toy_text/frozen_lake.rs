@@ -1,12 +1,14 @@
 //! A walk over ice with holes in it.
 
+use std::sync::{Arc, OnceLock};
+
 use envyard_core::{
-    Action, Args, Context, Dict, Env, Generator, Observation, Result, Seed, Space, Transition, Value, bail,
-    error,
+    Action, Args, Arguments, Context, Env, Generator, Observation, Result, Seed, Space, Transition, Value,
+    bail, error,
 };
 use serde::{Deserialize, Serialize};
 
-use super::{RENDER_FPS, categorical, neighbour, walk};
+use super::{categorical, neighbour, walk};
 
 const SMALL: &str = "SFFF FHFH FFFH HFFG";
 const LARGE: &str = "SFFFFFFF FFFFFFFF FFFHFFFF FFFFFHFF FFFHFFFF FHHFFFHF FHFFHFHF FFFHFFFG";
@@ -16,19 +18,17 @@ const MAX_CELLS: usize = 1 << 24;
 
 /// Start, frozen, hole and goal tiles, by their initials, row after row.
 #[derive(Serialize, Deserialize)]
-struct Lake {
-    tiles: Vec<u8>,
-    size: [u32; 2],
+pub struct Lake {
+    pub tiles: Vec<u8>,
+    pub size: [u32; 2],
     starts: Vec<u32>,
 }
 
 impl Lake {
     fn new(rows: &[impl AsRef<[u8]>]) -> Result<Self> {
         let width = rows.first().map_or(0, |row| row.as_ref().len());
-        if !(1..=MAX_CELLS).contains(&(rows.len() * width))
-            || rows.iter().any(|row| row.as_ref().len() != width)
-        {
-            bail!(InvalidArgument, "the map must have rows of one length, and 1 to {MAX_CELLS} cells");
+        if rows.iter().any(|row| row.as_ref().len() != width) {
+            bail!(InvalidArgument, "the map must have rows of one length");
         }
         let tiles: Vec<u8> = rows.iter().flat_map(AsRef::as_ref).copied().collect();
         let starts: Vec<u32> = (0..tiles.len() as u32).filter(|&at| tiles[at as usize] == b'S').collect();
@@ -57,7 +57,13 @@ impl Lake {
                 _ => Ok(row.as_items()?.iter().map(letters).collect::<Result<Vec<_>>>()?.concat()),
             }
         }
-        Self::new(&desc.as_items()?.iter().map(letters).collect::<Result<Vec<_>>>()?)
+        let rows = desc.as_items()?;
+        let cells =
+            rows.len().saturating_mul(rows.first().map(letters).transpose()?.map_or(0, |row| row.len()));
+        if !(1..=MAX_CELLS).contains(&cells) {
+            bail!(InvalidArgument, "the map must have 1 to {MAX_CELLS} cells, not {cells}");
+        }
+        Self::new(&rows.iter().map(letters).collect::<Result<Vec<_>>>()?)
     }
 
     /// An 8x8 lake with a path to the goal. No seed reaches it, as in the reference.
@@ -78,24 +84,42 @@ impl Lake {
     }
 
     #[inline]
-    fn index(&self, [row, column]: [u32; 2]) -> u32 {
+    pub fn index(&self, [row, column]: [u32; 2]) -> u32 {
         row * self.size[1] + column
     }
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct FrozenLake {
-    lake: Lake,
+    pub lake: Arc<Lake>,
     slip: Option<[f64; 3]>,
     /// For reaching the goal, a hole, and any other tile.
     rewards: [f64; 3],
-    cell: [u32; 2],
+    pub cell: [u32; 2],
+    pub last_action: Option<u8>,
 }
 
 impl FrozenLake {
-    pub fn new(args: &mut Args, map_name: &str) -> Result<Self> {
-        let (lake, name) = (args.read("desc", Lake::described)?, args.value("map_name"));
-        let lake = lake.map_or_else(|| Lake::named(name.unwrap_or(&map_name.into())), Ok)?;
+    /// Envs with the same `desc` share one lake, so a large one is read and kept once.
+    pub fn constructor(
+        arguments: &Arguments,
+        map_name: &'static str,
+    ) -> impl Fn(&mut Args) -> Result<Self> + Clone + use<> {
+        let is_shared = arguments.each.iter().all(|own| own.get("desc").is_none());
+        let shared = Arc::new(OnceLock::new());
+        move |args| {
+            let described = args.read("desc", |desc| {
+                let read = || Lake::described(desc).map(Arc::new);
+                if is_shared { shared.get_or_init(read).clone() } else { read() }
+            })?;
+            let name = args.value("map_name");
+            let lake =
+                described.map_or_else(|| Lake::named(name.unwrap_or(&map_name.into())).map(Arc::new), Ok)?;
+            Self::new(args, lake)
+        }
+    }
+
+    fn new(args: &mut Args, lake: Arc<Lake>) -> Result<Self> {
         let success = crate::double(args, "success_rate", 1.0 / 3.0)?;
         let failure = (1.0 - success) / 2.0;
         let slip = args.bool("is_slippery", true)?.then_some([failure, success, failure]);
@@ -106,7 +130,7 @@ impl FrozenLake {
                 error!(InvalidArgument, "expected three rewards, for goal, hole and ice, got {given}")
             })
         })?;
-        Ok(Self { lake, slip, rewards: rewards.unwrap_or([1.0, 0.0, 0.0]), cell: [0, 0] })
+        Ok(Self { lake, slip, rewards: rewards.unwrap_or([1.0, 0.0, 0.0]), cell: [0, 0], last_action: None })
     }
 }
 
@@ -117,17 +141,18 @@ impl Env for FrozenLake {
 
     #[inline]
     fn reset(&mut self, context: &mut Context) -> Result<()> {
-        let Lake { starts, size: [_, width], .. } = &self.lake;
+        let Lake { starts, size: [_, width], .. } = &*self.lake;
         let start =
             starts[categorical(context.rng, std::iter::repeat_n(1.0 / starts.len() as f64, starts.len()))];
-        self.cell = [start / width, start % width];
+        (self.cell, self.last_action) = ([start / width, start % width], None);
         context.info("prob", 1i64);
         Ok(())
     }
 
     #[inline]
     fn step(&mut self, action: Action, context: &mut Context) -> Result<Transition> {
-        let (direction, probability) = walk(context.rng, action.discrete()? as usize, self.slip);
+        let action = *self.last_action.insert(action.discrete()? as u8);
+        let (direction, probability) = walk(context.rng, action.into(), self.slip);
         context.info("prob", probability);
         self.cell = neighbour(self.cell, MOVES[direction], self.lake.size);
         let tile = self.lake.tiles[self.lake.index(self.cell) as usize];
@@ -138,9 +163,5 @@ impl Env for FrozenLake {
     #[inline(always)]
     fn observe(&self, out: &mut Observation) -> Result<()> {
         out.write_discrete(self.lake.index(self.cell).into())
-    }
-
-    fn metadata(&self) -> Dict {
-        crate::metadata(RENDER_FPS)
     }
 }

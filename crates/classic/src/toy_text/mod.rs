@@ -1,9 +1,10 @@
 //! Toy text: small envs with discrete states.
 
-mod blackjack;
-mod cliff_walking;
+pub mod blackjack;
+pub mod cliff_walking;
 mod frozen_lake;
-mod taxi;
+pub mod taxi;
+pub mod text;
 
 use envyard_core::Generator;
 
@@ -11,8 +12,6 @@ pub use blackjack::Blackjack;
 pub use cliff_walking::CliffWalking;
 pub use frozen_lake::FrozenLake;
 pub use taxi::Taxi;
-
-const RENDER_FPS: i64 = 4;
 
 /// Draws an index as the reference does: the first whose running sum passes one draw, else 0.
 /// The draw is made even where there is no choice.

@@ -1,15 +1,16 @@
 //! A taxi that fetches and delivers a passenger, after Dietterich (2000).
 
-use envyard_core::{Action, Args, Context, Dict, Env, Observation, Result, Space, Transition};
+use envyard_core::{Action, Args, Context, Env, Observation, Result, Space, Transition};
 use serde::{Deserialize, Serialize};
 
-use super::{RENDER_FPS, categorical, neighbour};
+use super::{categorical, neighbour};
 
-const SIZE: [u32; 2] = [5, 5];
+pub const SIZE: [u32; 2] = [5, 5];
 /// Red, green, yellow and blue.
-const STANDS: [[u32; 2]; 4] = [[0, 0], [0, 4], [4, 0], [4, 3]];
+pub const STANDS: [[u32; 2]; 4] = [[0, 0], [0, 4], [4, 0], [4, 3]];
+pub const STAND_NAMES: [&str; 4] = ["R", "G", "Y", "B"];
 /// The passenger's place when it is no stand.
-const IN_TAXI: usize = 4;
+pub const IN_TAXI: usize = 4;
 /// For each row, a bit for each column that has a wall to its east.
 const EAST_WALLS: [u32; 5] = [0b10, 0b10, 0, 0b101, 0b101];
 /// South, north, east, west.
@@ -30,9 +31,10 @@ static START_SUMS: [f64; 300] = {
 
 #[derive(Serialize, Deserialize)]
 pub struct Taxi {
-    cell: [u32; 2],
-    passenger: usize,
-    destination: usize,
+    pub cell: [u32; 2],
+    pub passenger: usize,
+    pub destination: usize,
+    pub last_action: Option<u8>,
     /// In the rain: the probabilities of the three [`SKIDS`].
     rain: Option<[f64; 3]>,
     /// With a fickle passenger: the probability of a change of mind in an episode.
@@ -50,14 +52,22 @@ impl Taxi {
         ]);
         let fickleness = crate::double(args, "fickle_probability", 0.3)?;
         let fickleness = args.bool("fickle_passenger", false)?.then_some(fickleness);
-        Ok(Self { cell: [0, 0], passenger: 0, destination: 0, rain, fickleness, will_change_mind: false })
+        Ok(Self {
+            cell: [0, 0],
+            passenger: 0,
+            destination: 0,
+            last_action: None,
+            rain,
+            fickleness,
+            will_change_mind: false,
+        })
     }
 
     /// The cell that a move leads to.
     #[inline]
     fn ahead(&self, direction: usize) -> [u32; 2] {
         let next = neighbour(self.cell, MOVES[direction], SIZE);
-        let wall = EAST_WALLS[next[0] as usize] >> next[1].min(self.cell[1]) & 1 == 1;
+        let wall = has_east_wall([next[0], next[1].min(self.cell[1])]);
         if wall & (next[1] != self.cell[1]) { self.cell } else { next }
     }
 
@@ -76,6 +86,11 @@ impl Taxi {
     }
 }
 
+#[inline]
+pub fn has_east_wall([row, column]: [u32; 2]) -> bool {
+    EAST_WALLS[row as usize] >> column & 1 == 1
+}
+
 /// The `index`th stand that is not `excluded`.
 fn other_stand(excluded: usize, index: usize) -> usize {
     index + usize::from(index >= excluded)
@@ -92,6 +107,7 @@ impl Env for Taxi {
         (self.cell, self.passenger) = ([start as u32 / 60, start as u32 / 12 % 5], start % 12 / 3);
         self.destination = other_stand(self.passenger, start % 3);
         self.will_change_mind = self.fickleness.is_some_and(|fickleness| context.rng.random() < fickleness);
+        self.last_action = None;
         self.report(1.0, context);
         Ok(())
     }
@@ -119,6 +135,7 @@ impl Env for Taxi {
             self.will_change_mind = false;
             self.destination = other_stand(self.destination, context.rng.up_to(2) as usize);
         }
+        self.last_action = Some(action as u8);
         self.report(probability, context);
         Ok(transition)
     }
@@ -127,9 +144,5 @@ impl Env for Taxi {
     fn observe(&self, out: &mut Observation) -> Result<()> {
         let cell = (self.cell[0] * SIZE[1] + self.cell[1]) as usize;
         out.write_discrete(((cell * 5 + self.passenger) * 4 + self.destination) as i64)
-    }
-
-    fn metadata(&self) -> Dict {
-        crate::metadata(RENDER_FPS)
     }
 }

@@ -3,13 +3,15 @@
 use std::time::Duration;
 
 use envyard_core::{
-    Access, Action, Args, Array, Blueprint, Context, Dict, Env, Observation, Result, Seed, Space, Transition,
-    Value, bail,
+    Access, Action, Args, Blueprint, Context, Dict, Env, Observation, Result, Seed, Space, Transition, Value,
+    bail,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::Registry;
 
+#[cfg(feature = "draw")]
+mod picture;
 #[cfg(feature = "classic")]
 mod shared_cart_pole;
 #[cfg(feature = "classic")]
@@ -20,7 +22,7 @@ pub use shared_cart_pole::SharedCartPole;
 pub enum Kind {
     /// Observes 0 and rewards 1.
     Constant,
-    /// Observes its step count, rewards 100, reports its seed and renders.
+    /// Observes its step count, rewards 100 and reports its seed.
     StepCount,
     /// Rewards its step count, and reports it.
     Timestep,
@@ -38,6 +40,13 @@ pub struct Mock {
 }
 
 const DEFAULT_LENGTH: i64 = 10;
+const RENDER_MODES: &[&str] = if cfg!(feature = "draw") { &["rgb_array"] } else { &[] };
+
+/// Whether pictures are asked for. No Python env has these ids, so a mode that we lack is a mistake.
+fn renders(args: &mut Args) -> Result<bool> {
+    let mode = args.render_mode(RENDER_MODES);
+    Ok(mode.map_err(|error| error.with_kind(crate::ErrorKind::InvalidArgument))?.is_some())
+}
 
 fn episode_length(args: &mut Args) -> Result<i64> {
     match args.int("episode_length", DEFAULT_LENGTH)? {
@@ -49,15 +58,13 @@ fn episode_length(args: &mut Args) -> Result<i64> {
 impl Mock {
     /// Builds one from its arguments.
     pub fn new(kind: Kind, args: &mut Args) -> Result<Self> {
-        let renders = args
-            .render_mode(Self::render_modes(kind))
-            .map_err(|e| e.with_kind(crate::ErrorKind::InvalidArgument))?
-            .is_some();
-        Ok(Self { kind, episode_length: episode_length(args)?, steps: 0, seed: None, renders })
-    }
-
-    fn render_modes(kind: Kind) -> &'static [&'static str] {
-        if kind == Kind::StepCount { &["rgb_array"] } else { &[] }
+        Ok(Self {
+            kind,
+            episode_length: episode_length(args)?,
+            steps: 0,
+            seed: None,
+            renders: renders(args)?,
+        })
     }
 
     /// The last seed: an integer, its digits if it is too large for one, or none.
@@ -103,12 +110,12 @@ impl Env for Mock {
     }
 
     fn metadata(&self) -> Dict {
-        Dict::new().with("render_modes", Self::render_modes(self.kind).to_vec()).with("render_fps", 30)
+        Dict::new().with("render_modes", RENDER_MODES.to_vec()).with("render_fps", 30)
     }
 
-    /// A gray picture that brightens with every step.
+    #[cfg(feature = "draw")]
     fn render(&self) -> Result<Value> {
-        Ok(self.renders.then(|| Array::full(&[300, 400, 3], self.steps as u8)).into())
+        Ok(self.renders.then(|| picture::draw(self)).into())
     }
 
     fn attribute(&mut self, name: &str, access: Access) -> Result<Value> {
@@ -138,9 +145,9 @@ pub(crate) fn register(registry: &mut Registry) {
     #[cfg(feature = "classic")]
     registry.register_blueprint("mock/SharedCartPole-v0", |request| {
         let mut args = Args::new(&request.arguments.shared);
-        let length = episode_length(&mut args)?;
+        let (length, renders) = (episode_length(&mut args)?, renders(&mut args)?);
         args.finish()?;
-        let blueprint = Blueprint::of_batches(|envs| SharedCartPole::new(envs.len()));
+        let blueprint = Blueprint::of_batches(move |envs| SharedCartPole::new(envs.len(), renders));
         Ok(blueprint.max_episode_steps(length as u64).in_one_piece())
     });
 }

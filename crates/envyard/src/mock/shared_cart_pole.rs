@@ -1,7 +1,7 @@
 //! A whole batch written by hand.
 
 use envyard_core::snapshot::{Reader, Writer};
-use envyard_core::{Arguments, Command, Orders, Outcome, Result, RowsMut, Sim, Spec, error};
+use envyard_core::{Arguments, Command, Dict, Orders, Outcome, Result, RowsMut, Sim, Spec, Value, error};
 
 /// One CartPole played as many envs. The first env's commands drive it, and every env reports it.
 pub struct SharedCartPole {
@@ -11,11 +11,12 @@ pub struct SharedCartPole {
 }
 
 impl SharedCartPole {
-    /// A batch of `num_envs` views of one CartPole.
-    pub fn new(num_envs: usize) -> Result<Self> {
+    /// A batch of `num_envs` views of one CartPole, which may draw pictures.
+    pub fn new(num_envs: usize, renders: bool) -> Result<Self> {
         let found = envyard_classic::ENVS.iter().find(|(id, _)| *id == "CartPole-v1");
         let (_, plan) = found.ok_or_else(|| error!(UnknownEnv, "CartPole-v1 is missing"))?;
-        let cart_pole = (plan(&Arguments::default()).build)(0..1)?;
+        let shared = Dict::new().with("render_mode", renders.then_some("rgb_array"));
+        let cart_pole = (plan(&Arguments { shared, ..Arguments::default() }).build)(0..1)?;
         Ok(Self { outcome: Outcome::new(cart_pole.spec(), 1), cart_pole, num_envs })
     }
 }
@@ -43,6 +44,10 @@ impl Sim for SharedCartPole {
     fn observe(&mut self, which: Option<&[bool]>, out: &mut RowsMut) -> Result<()> {
         let mut envs = (0..self.num_envs).filter(|&env| which.is_none_or(|which| which[env]));
         envs.try_for_each(|env| self.cart_pole.observe(None, &mut out.slice(env..env + 1)))
+    }
+
+    fn render(&mut self, _: usize) -> Result<Value> {
+        self.cart_pole.render(0)
     }
 
     fn save(&mut self, _: usize, state: &mut Writer) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use envyard_core::{Args, Arguments, Blueprint, Result, Value, bail, error};
+use envyard_core::{Args, Arguments, Blueprint, ErrorKind, Result, Value, bail, error};
 
 use crate::generate::{DEFAULT_DIMENSIONS, default_malfunctions, default_speed_ratios};
 use crate::{
@@ -32,7 +32,6 @@ impl Flatland {
     }
 
     fn from_args_sharing(args: &mut Args, shared: Option<&Arc<dyn Generator>>) -> Result<Self> {
-        args.render_mode(&[])?;
         let malfunctions = malfunctions(args)?;
         let generator: Arc<dyn Generator> = match (args.read("scenario", Value::as_str)?, shared) {
             (Some(_), Some(shared)) => shared.clone(),
@@ -52,6 +51,7 @@ impl Flatland {
         let rewards = args.read("rewards", penalties)?.unwrap_or_default();
         let env =
             with_observation(Self::new(generator).with_rewards(rewards).with_traction(traction)?, args)?;
+        let env = with_render_mode(env, args)?;
         match args.read("step_memory", count)? {
             Some(steps) => env.with_step_memory(steps),
             None => Ok(env),
@@ -174,6 +174,31 @@ fn penalties(choice: &Value) -> Result<Penalties> {
         }
     }
     args.finish().map(|()| penalties)
+}
+
+fn with_render_mode(env: Flatland, args: &mut Args) -> Result<Flatland> {
+    // No Python env has this id, so a mode that we lack is a mistake, and no reason to look there.
+    let mode =
+        args.render_mode(super::RENDER_MODES).map_err(|error| error.with_kind(ErrorKind::InvalidArgument))?;
+    #[cfg(feature = "draw")]
+    {
+        let region = |given: &Value| {
+            let numbers = given.as_items()?.iter().map(count).collect::<Result<Vec<usize>>>()?;
+            let shape = "[first row, first column, rows, columns]";
+            numbers.try_into().map_err(|_| error!(InvalidArgument, "expected {shape}, got {given}"))
+        };
+        let drawing = crate::Drawing {
+            cell_size: args.read("render_cell_size", count)?,
+            region: args.read("render_region", region)?,
+            tree: args.read("render_tree", count)?,
+            tree_depth: count_or(args, "tree_depth", TreeOptions::default().tree_depth)?,
+        };
+        if mode.is_some() {
+            return env.with_drawing(drawing);
+        }
+    }
+    debug_assert!(mode.is_none());
+    Ok(env)
 }
 
 fn with_observation(env: Flatland, args: &mut Args) -> Result<Flatland> {

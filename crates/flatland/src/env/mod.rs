@@ -19,6 +19,8 @@ use crate::{
     TrainState, TreeFormat, TreeObserver, TreeOptions, World, score,
 };
 
+const RENDER_MODES: &[&str] = if cfg!(feature = "draw") { &["rgb_array"] } else { &[] };
+
 /// The most values in one world's observation: 4 GiB.
 const MAX_OBSERVATION_SIZE: usize = 1 << 30;
 
@@ -50,6 +52,8 @@ struct Setup {
     is_prepared: bool,
     actions: Vec<Action>,
     earned: Vec<f64>,
+    #[cfg(feature = "draw")]
+    painter: Option<std::cell::RefCell<crate::draw::Painter>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -74,6 +78,8 @@ impl Setup {
             is_prepared: false,
             actions: vec![Action::Nothing; dimensions.trains],
             earned: vec![0.0; dimensions.trains],
+            #[cfg(feature = "draw")]
+            painter: None,
         }
     }
 
@@ -90,6 +96,8 @@ impl Setup {
             bail!(MalformedResult, "expected a world of {promised:?}, got one of {made:?}");
         }
         self.observer.start(world);
+        #[cfg(feature = "draw")]
+        self.painter.iter_mut().for_each(|painter| painter.get_mut().start());
         self.is_prepared = false;
         Ok(())
     }
@@ -135,6 +143,14 @@ impl Flatland {
             bail!(InvalidArgument, "acceleration_delta must not be negative, and braking_delta not positive");
         }
         self.setup.traction = traction;
+        Ok(self)
+    }
+
+    /// Has `render` draw the world.
+    #[cfg(feature = "draw")]
+    pub fn with_drawing(mut self, drawing: crate::Drawing) -> Result<Self> {
+        self.setup.painter =
+            Some(crate::draw::Painter::new(drawing, self.setup.generator.dimensions())?.into());
         Ok(self)
     }
 
@@ -272,7 +288,18 @@ impl MultiAgentEnv for Flatland {
     }
 
     fn metadata(&self) -> Dict {
-        Dict::new().with("name", "Flatland-v0").with("render_modes", Value::List(Vec::new()))
+        Dict::new()
+            .with("name", "Flatland-v0")
+            .with("render_modes", RENDER_MODES.to_vec())
+            .with("render_fps", 10)
+    }
+
+    #[cfg(feature = "draw")]
+    fn render(&self) -> Result<Value> {
+        let (Some(painter), Some(world)) = (&self.setup.painter, self.world()) else {
+            return Ok(Value::None);
+        };
+        Ok(painter.borrow_mut().paint(world)?.into())
     }
 
     fn attribute(&mut self, name: &str, access: Access) -> Result<Value> {

@@ -7,7 +7,7 @@ mod traffic;
 mod tree;
 
 pub use global::GlobalObserver;
-pub use tree::{TreeFormat, TreeObserver, TreeOptions};
+pub use tree::{TreeFormat, TreeObserver, TreeOptions, tree_cells};
 
 use crate::generate::Dimensions;
 use crate::world::World;

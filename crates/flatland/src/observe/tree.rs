@@ -9,6 +9,7 @@ use super::traffic::Traffic;
 use super::{Observer, Part};
 use crate::error::{Result, ensure};
 use crate::generate::Dimensions;
+use crate::grid::Cell;
 use crate::network::Network;
 use crate::world::World;
 
@@ -64,11 +65,7 @@ pub struct TreeObserver {
 impl TreeObserver {
     /// Refuses depths above 8 for the tree and 1,000 for the predictor.
     pub fn new(format: TreeFormat, options: TreeOptions) -> Result<Self> {
-        ensure!(
-            options.tree_depth <= MAX_TREE_DEPTH,
-            Parameters,
-            "tree_depth must be at most {MAX_TREE_DEPTH}"
-        );
+        check_depth(options.tree_depth)?;
         ensure!(
             options.predictor_depth <= MAX_PREDICTOR_DEPTH,
             Parameters,
@@ -128,6 +125,25 @@ impl TreeObserver {
             }
         });
     }
+}
+
+fn check_depth(depth: u32) -> Result<()> {
+    ensure!(depth <= MAX_TREE_DEPTH, Parameters, "tree_depth must be at most {MAX_TREE_DEPTH}");
+    Ok(())
+}
+
+/// The cells that the branches of a train's tree cross, in order and each once; none once it has arrived.
+pub fn tree_cells(world: &World, handle: usize, depth: u32) -> Result<Vec<Cell>> {
+    check_depth(depth)?;
+    let (scene, train, mut outline) = (world.scene(), &world.trains()[handle], Outline::new(depth));
+    if train.state != crate::TrainState::Done {
+        Tracer::new(scene).trace(scene, handle, train.place, depth, &mut outline);
+    }
+    let places = outline.spans.iter().flat_map(|span| span.first..=span.last);
+    let mut cells: Vec<Cell> = places.map(|place| scene.network().node(place).place.cell).collect();
+    cells.sort_unstable();
+    cells.dedup();
+    Ok(cells)
 }
 
 /// One instruction, unlike `f32::min`, which has to care for NaN.

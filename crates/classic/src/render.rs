@@ -1,0 +1,93 @@
+//! The render modes, kept apart from the envs so that they are no part of a step or a snapshot.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use envyard_core::{
+    Args, Arguments, Dict, Env, EnvBatch, Orders, Outcome, Result, Sim, Spec, Value, forward_to_inner,
+};
+
+use crate::control::{Acrobot, CartPole, ContinuousMountainCar, MountainCar, Pendulum};
+use crate::toy_text::{Blackjack, CliffWalking, FrozenLake, Taxi, text};
+
+/// A render mode's name, and what it makes of an env.
+type Mode<E> = (&'static str, fn(&E) -> Value);
+
+pub trait Render: Env {
+    const FRAMES_PER_SECOND: i64;
+    const MODES: &[Mode<Self>];
+}
+
+macro_rules! render {
+    ($($env:ty: $rate:literal, $picture:ident $(, $text:path)?;)+) => {$(
+        impl Render for $env {
+            const FRAMES_PER_SECOND: i64 = $rate;
+            const MODES: &[Mode<Self>] = &[
+                $(("ansi", |env| $text(env).into()),)?
+                #[cfg(feature = "draw")]
+                ("rgb_array", |env| crate::draw::$picture(env).into()),
+            ];
+        }
+    )+};
+}
+
+render! {
+    CartPole: 50, cart_pole;
+    Pendulum: 30, pendulum;
+    Acrobot: 15, acrobot;
+    MountainCar: 30, mountain_car;
+    ContinuousMountainCar: 30, mountain_car;
+    FrozenLake: 4, frozen_lake, text::frozen_lake;
+    Blackjack: 4, blackjack, text::blackjack;
+    Taxi: 4, taxi, text::taxi;
+    CliffWalking: 4, cliff_walking, text::cliff_walking;
+}
+
+/// A batch that renders each env in the mode of its arguments.
+pub struct Rendered<E> {
+    inner: Box<EnvBatch<E>>,
+    spec: Spec,
+    arguments: Arc<Arguments>,
+    first_env: usize,
+}
+
+impl<E: Render> Rendered<E> {
+    pub fn new(
+        envs: Range<usize>,
+        arguments: &Arc<Arguments>,
+        new: impl Fn(&mut Args) -> Result<E> + Send + 'static,
+    ) -> Result<Self> {
+        let modes: Vec<&str> = E::MODES.iter().map(|(name, _)| *name).collect();
+        let metadata =
+            Dict::new().with("render_modes", modes.clone()).with("render_fps", E::FRAMES_PER_SECOND);
+        let construct = move |args: &mut Args| args.render_mode(&modes).and_then(|_| new(args));
+        let (given, first_env) = (arguments.clone(), envs.start);
+        let inner =
+            Box::new(EnvBatch::new(envs.len(), move |env| given.construct(first_env + env, &construct))?);
+        Ok(Self {
+            spec: Spec { metadata, ..inner.spec().clone() },
+            inner,
+            arguments: arguments.clone(),
+            first_env,
+        })
+    }
+}
+
+impl<E: Render> Sim for Rendered<E> {
+    forward_to_inner!(size, observe);
+
+    fn spec(&self) -> &Spec {
+        &self.spec
+    }
+
+    fn advance(&mut self, orders: &Orders, outcome: &mut Outcome) -> Result<()> {
+        self.inner.advance(orders, outcome)
+    }
+
+    fn render(&mut self, env: usize) -> Result<Value> {
+        let arguments = self.arguments.of(self.first_env + env);
+        let wanted = arguments.get("render_mode");
+        let mode = E::MODES.iter().find(|(name, _)| wanted.is_some_and(|wanted| wanted == *name));
+        Ok(mode.map_or(Value::None, |(_, render)| render(&self.inner.envs()[env])))
+    }
+}
