@@ -40,8 +40,8 @@ class Report:
         return self.text
 
 
-def check(env: EnvSource, **options: Any) -> Report:
+def check(env: EnvSource | None = None, **options: Any) -> Report:
     """Tries an env for the faults that spoil training, and says how to mend them. The options are `make`'s."""
-    order = Order(env, options)
+    order = Order.of(env, options)
     text, findings = _native.check(*order.arguments())
     return Report([Finding(*finding) for finding in findings], text)

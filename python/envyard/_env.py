@@ -13,7 +13,7 @@ from ._making import EnvSource, Order
 from ._shell import ShellOfOne
 
 
-def make(env: EnvSource, **options: Any) -> Env:
+def make(env: EnvSource | None = None, **options: Any) -> Env:
     """Builds one env from an id or a factory. The options are those of `make_vec`, but for `autoreset_mode`."""
     order = Order.of_one(env, options)
     return Env(order, order.build())

@@ -15,6 +15,7 @@ from typing import Any
 
 import cloudpickle
 import gymnasium
+import numpy as np
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from . import _native
@@ -62,19 +63,38 @@ class Order:
     first_env: int = 0
 
     @classmethod
-    def of_one(cls, env: EnvSource, options: dict[str, Any]) -> Order:
+    def of(cls, env: EnvSource | None, options: dict[str, Any]) -> Order:
+        """Reads the file that `config` names, if any, and lays `env` and the other options over it."""
+        given = dict(options)
+        path = given.pop("config", None)
+        filed = {} if path is None else _native.Pool.options_in(path)
+        filed_env = filed.pop("env", None)
+        if env is None and filed_env is None:
+            raise TypeError("no env is named: give one, or a `config` file that sets `env`")
+        if isinstance(filed.get("env_kwargs"), dict) and given.get("env_kwargs") is not None:
+            if isinstance(given["env_kwargs"], dict):
+                given["env_kwargs"] = {**filed["env_kwargs"], **given["env_kwargs"]}
+            else:
+                given["each_env_kwargs"] = given.pop("env_kwargs")
+        return cls(filed_env if env is None else env, {**filed, **given})
+
+    @classmethod
+    def of_one(cls, env: EnvSource | None, options: dict[str, Any]) -> Order:
         """One env, which the caller resets."""
         for name in ("num_envs", "autoreset_mode"):
             if name in options:
                 raise TypeError(f"`{name}` is an option of make_vec and make_parallel_vec, not of a single env")
-        return cls(env, {**options, "autoreset_mode": "Disabled"})
+        order = cls.of(env, {**options, "autoreset_mode": "Disabled"})
+        order.options.pop("num_envs", None)
+        return order
 
     @classmethod
-    def of_many(cls, env: EnvSource, num_envs: int | None, options: dict[str, Any]) -> Order:
-        """`num_envs` envs: by default, one for each factory."""
+    def of_many(cls, env: EnvSource | None, num_envs: int | None, options: dict[str, Any]) -> Order:
+        """`num_envs` envs: by default, one for each factory, or as many as the `config` file says."""
+        order = cls.of(env, options)
         if num_envs is None:
-            num_envs = len(env) if isinstance(env, list | tuple) else 1
-        return cls(env, {**options, "num_envs": num_envs})
+            num_envs = len(env) if isinstance(env, list | tuple) else order.options.get("num_envs", 1)
+        return cls(order.env, {**order.options, "num_envs": num_envs})
 
     def of_shard(self, envs: range) -> Order:
         """Some consecutive envs of this order, for another process to build."""
@@ -84,7 +104,8 @@ class Order:
                 raise ValueError(f"there are {len(each)} {name} for {self.options['num_envs']} envs")
             return each[envs.start : envs.stop] if isinstance(each, list | tuple) else each
 
-        own = {"num_envs": len(envs), "env_kwargs": part(self.options.get("env_kwargs"), "dicts in env_kwargs")}
+        own = {name: part(self.options.get(name), f"dicts in {name}") for name in ("env_kwargs", "each_env_kwargs")}
+        own["num_envs"] = len(envs)
         return Order(part(self.portable_env(), "factories"), {**self.options, **own}, self.first_env + envs.start)
 
     def portable_env(self) -> EnvSource:
@@ -109,6 +130,8 @@ class Order:
         options = dict(self.options)
         if isinstance(options.get("autoreset_mode"), enum.Enum):
             options["autoreset_mode"] = options["autoreset_mode"].value
+        if isinstance(options.get("filters"), list | tuple):
+            options["filters"] = [_with_dtype_by_name(each) for each in options["filters"]]
         # Rust has no use for a pickled path. A Python env's own arguments stay as they are.
         for name in options if self.id in _native_ids() else {"python"} & set(options):
             if isinstance(options[name], os.PathLike):
@@ -167,9 +190,13 @@ class Order:
                     specs[name] = _pickled(spec)
         return specs
 
+    def _shows_gymnasium_env(self, pool: _native.Pool) -> bool:
+        """Whether the env's own spaces and spec can come over, and are true of what the caller sees."""
+        return pool.describe()["library"] == "gymnasium" and self.in_own_interpreter and not self.options.get("filters")
+
     def spaces(self, pool: _native.Pool) -> tuple[gymnasium.Space[Any], gymnasium.Space[Any]]:
         """One env's spaces: its very own objects where they can come over, with their classes."""
-        if pool.describe()["library"] == "gymnasium" and self.in_own_interpreter:
+        if self._shows_gymnasium_env(pool):
             with contextlib.suppress(Exception):
                 return pool.get_attr(0, "observation_space"), pool.get_attr(0, "action_space")
         return pool.spaces()
@@ -185,7 +212,7 @@ class Order:
         """A spec whose `make` gives an equal env."""
         facts = pool.describe()
         limit = facts["max_episode_steps"]
-        if facts["library"] == "gymnasium" and self.in_own_interpreter:
+        if self._shows_gymnasium_env(pool):
             with contextlib.suppress(Exception):
                 spec: EnvSpec | None = pool.get_attr(0, "spec")
                 if spec is not None and (limit is not None or self.id is not None):
@@ -202,6 +229,12 @@ class Order:
 @functools.cache
 def _native_ids() -> frozenset[str]:
     return frozenset(_native.ids())
+
+
+def _with_dtype_by_name(filter: Any) -> Any:
+    if isinstance(filter, dict) and isinstance(filter.get("dtype"), type | np.dtype):
+        return {**filter, "dtype": np.dtype(filter["dtype"]).name}
+    return filter
 
 
 def _is_as_shipped(spec: EnvSpec) -> bool:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from ._parallel_env import ParallelEnv
 
 
-def make_parallel(env: EnvSource, **options: Any) -> ParallelEnv:
+def make_parallel(env: EnvSource | None = None, **options: Any) -> ParallelEnv:
     """Builds one world as a `pettingzoo.ParallelEnv`. The options are those of `make`."""
     from ._parallel_env import ParallelEnv
 
@@ -20,7 +20,7 @@ def make_parallel(env: EnvSource, **options: Any) -> ParallelEnv:
     return ParallelEnv(order, order.build())
 
 
-def make_parallel_vec(env: EnvSource, num_envs: int | None = None, **options: Any) -> ParallelVecEnv:
+def make_parallel_vec(env: EnvSource | None = None, num_envs: int | None = None, **options: Any) -> ParallelVecEnv:
     """Builds `num_envs` worlds that step together, as arrays `[env, agent, ...]`, with the options of `make_vec`."""
     order = Order.of_many(env, num_envs, options)
     return ParallelVecEnv(order, order.build())

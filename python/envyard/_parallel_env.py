@@ -33,7 +33,7 @@ class ParallelEnv(ShellOfOne, Base):
         self._world = _native.World(pool)
         # Made on first use, since there may be thousands of agents. A Python env's come over with their classes.
         self._spaces: dict[Any, tuple[Space[Any], Space[Any]]] = {}
-        if self.backend == "python" and order.in_own_interpreter:
+        if self.backend == "python" and order.in_own_interpreter and not order.options.get("filters"):
             with contextlib.suppress(Exception):
                 observations, actions = pool.get_attr(0, "observation_space"), pool.get_attr(0, "action_space")
                 self._spaces = {agent: (observations[agent], actions[agent]) for agent in facts["agents"]}

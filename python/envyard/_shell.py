@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import cloudpickle
@@ -37,6 +38,18 @@ class Shell:
     def snapshot(self) -> bytes:
         """The whole state, from which `restore` continues exactly. Raises `SnapshotError` if it could not."""
         return self._pool.snapshot()
+
+    def filter_statistics(self) -> list[dict[str, Any]]:
+        """What each normalising filter has learnt: its `name`, `count`, `mean` and `var`."""
+        return self._pool.filter_statistics()
+
+    def set_filter_statistics(self, statistics: Sequence[Mapping[str, Any]]) -> None:
+        """Takes what `filter_statistics` gave, for any number of envs."""
+        self._pool.set_filter_statistics([dict(each) for each in statistics])
+
+    def freeze_filters(self, frozen: bool = True) -> None:
+        """Stops the filters' learning, as for an evaluation, or lets it go on."""
+        self._pool.freeze_filters(frozen)
 
     def __reduce__(self) -> tuple[Any, ...]:
         copied = {name: value for name, value in vars(self).items() if name in self._COPIED}

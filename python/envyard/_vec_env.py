@@ -20,12 +20,12 @@ Infos = dict[str, Any]
 Flags = NDArray[np.bool_]
 
 
-def make_vec(env: EnvSource, num_envs: int | None = None, **options: Any) -> VecEnv:
+def make_vec(env: EnvSource | None = None, num_envs: int | None = None, **options: Any) -> VecEnv:
     """Builds `num_envs` envs from an id, a factory, or a list with one factory for each.
 
     The options are `backend`, `workers`, `python`, `autoreset_mode`, `max_episode_steps`, `render_mode`,
-    `timeout`, `restarts`, `episode_statistics`, `batch_size`, `preprocess` and `env_kwargs`.
-    Any other goes to the env's constructor.
+    `timeout`, `restarts`, `episode_statistics`, `batch_size`, `preprocess`, `filters`, `records`, `env_kwargs`,
+    and `config`: a TOML file of these. Any other goes to the env's constructor.
     """
     order = Order.of_many(env, num_envs, options)
     return VecEnv(order, order.build())

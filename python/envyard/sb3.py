@@ -12,17 +12,20 @@ from stable_baselines3.common import vec_env
 from stable_baselines3.common.monitor import Monitor
 
 from . import _vec_env
-from ._making import EnvSource
+from ._making import EnvSource, Order
 
 Indices = int | Iterable[int] | None
 
 
-def make_vec(env: EnvSource, num_envs: int | None = None, *, seed: int | None = None, **options: Any) -> VecEnv:
+def make_vec(
+    env: EnvSource | None = None, num_envs: int | None = None, *, seed: int | None = None, **options: Any
+) -> VecEnv:
     """Stands in for SB3's `make_vec_env`. The options are `envyard.make_vec`'s; `seed` is for the first reset."""
     if "autoreset_mode" in options:
         raise TypeError("Stable-Baselines3 always resets on the ending step, so `autoreset_mode` is no option here")
-    options = {"episode_statistics": True, **options, "autoreset_mode": "SameStep"}
-    envs = VecEnv(_vec_env.make_vec(env, num_envs, **options))
+    order = Order.of_many(env, num_envs, {**options, "autoreset_mode": "SameStep"})
+    order.options.setdefault("episode_statistics", True)
+    envs = VecEnv(_vec_env.VecEnv(order, order.build()))
     if seed is not None:
         envs.seed(seed)
     return envs
@@ -34,6 +37,8 @@ class VecEnv(vec_env.VecEnv):  # type: ignore[misc, unused-ignore]
     def __init__(self, envs: _vec_env.VecEnv) -> None:
         self._envs, self._pool, self.backend = envs, envs._pool, envs.backend
         self._actions: Any = None
+        self.filter_statistics, self.set_filter_statistics = envs.filter_statistics, envs.set_filter_statistics
+        self.freeze_filters = envs.freeze_filters
         super().__init__(envs.num_envs, envs.single_observation_space, envs.single_action_space)
         self.metadata = {key: value for key, value in envs.metadata.items() if key != "autoreset_mode"}
 

@@ -32,7 +32,11 @@ pub enum Command {
 #[derive(Args)]
 pub struct EnvArguments {
     /// The env's id, such as CartPole-v1 or my_module:MyEnv-v0.
-    pub id: String,
+    #[arg(required_unless_present = "config")]
+    pub id: Option<String>,
+    /// A TOML file with the env, its options and its filters. The other arguments override it.
+    #[arg(long, value_name = "FILE.toml")]
+    pub config: Option<PathBuf>,
     /// How many envs [default: 1].
     #[arg(long, value_name = "N")]
     pub envs: Option<usize>,
@@ -69,6 +73,9 @@ pub struct RunArguments {
     /// Writes one row for each episode.
     #[arg(long, value_name = "FILE.csv")]
     pub log: Option<PathBuf>,
+    /// Logs each episode for TensorBoard.
+    #[arg(long, value_name = "FOLDER")]
+    pub tensorboard: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -99,7 +106,8 @@ fn setting(text: &str) -> Result<(String, Value), String> {
 
 impl EnvArguments {
     pub fn config(&self) -> Result<Config> {
-        let mut config = Config::new(&self.id);
+        let mut config = self.config.as_ref().map_or_else(|| Ok(Config::default()), Config::from_file)?;
+        config.env = self.id.clone().unwrap_or(config.env);
         for (name, value) in &self.set {
             config.set_by_name(name, value.clone())?;
         }

@@ -34,7 +34,7 @@ pub fn bench(arguments: &BenchArguments, maker: &Maker) -> Result<String> {
     };
     time(arguments.seconds / 10.0)?;
     let (steps, seconds) = time(arguments.seconds)?;
-    let (id, backend, rate) = (&arguments.env.id, envs.backend(), steps as f64 / seconds);
+    let (id, backend, rate) = (envs.options().id.clone(), envs.backend(), steps as f64 / seconds);
     envs.close()?;
     let json = serde_json::json!({
         "env": id, "backend": backend, "envs": num_envs, "steps": steps, "seconds": seconds, "steps_per_second": rate,

@@ -60,8 +60,9 @@ pub fn main(words: impl IntoIterator<Item = OsString>, registry: &Registry, embe
 }
 
 fn check(arguments: &EnvArguments, maker: &Maker) -> Result<(String, u8)> {
-    let report = maker.registry.check(&arguments.config()?, &maker.embedding(arguments))?;
+    let config = arguments.config()?;
+    let report = maker.registry.check(&config, &maker.embedding(arguments))?;
     let json =
-        serde_json::json!({ "env": arguments.id, "passed": report.passed(), "findings": report.findings });
+        serde_json::json!({ "env": config.env, "passed": report.passed(), "findings": report.findings });
     Ok((if arguments.json { json.to_string() } else { report.to_string() }, u8::from(!report.passed())))
 }

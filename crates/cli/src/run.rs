@@ -1,9 +1,10 @@
 //! `envyard run`.
 
-use std::fs::File;
-use std::path::Path;
+use std::ops::ControlFlow;
 
-use envyard::{Budget, Episode, Error, Evaluation, RandomPolicy, Result, VecEnv, error, evaluate};
+use envyard::{
+    Budget, CsvRecorder, Evaluation, RandomPolicy, Recorder, Result, TensorBoardRecorder, VecEnv, evaluate,
+};
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::Maker;
@@ -17,33 +18,43 @@ pub fn run(arguments: &RunArguments, maker: &Maker) -> Result<String> {
     let budget = arguments
         .steps
         .map_or(Budget::Episodes(arguments.episodes.unwrap_or(num_envs.max(10))), Budget::Steps);
-    let mut log = arguments.log.as_deref().map(Log::create).transpose()?;
-    let bar = progress_bar(budget);
+    let log = arguments.log.as_ref().map(CsvRecorder::episodes).transpose()?;
+    let board = arguments.tensorboard.as_ref().map(TensorBoardRecorder::new).transpose()?;
+    let mut recorders = (Bar::new(budget), (log, board));
     let evaluation =
-        evaluate(&mut envs, &mut RandomPolicy::new(arguments.seed), arguments.seed, budget, |_, so_far| {
-            if !bar.is_hidden() {
-                bar.set_position(if arguments.steps.is_some() {
-                    so_far.steps / num_envs
-                } else {
-                    so_far.episodes.len() as u64
-                });
-            }
-            log.as_mut().map_or(Ok(()), |log| log.catch_up(&so_far.episodes))
-        });
-    bar.finish_and_clear();
+        evaluate(&mut envs, &mut RandomPolicy::new(arguments.seed), arguments.seed, budget, &mut recorders);
+    drop(recorders);
     let summary = summary(&envs, &evaluation?, arguments.env.json);
     envs.close().map(|()| summary)
 }
 
-/// A bar on stderr, which hides itself unless that is a terminal.
-fn progress_bar(budget: Budget) -> ProgressBar {
-    let (length, unit) = match budget {
-        Budget::Episodes(episodes) => (episodes, "episodes"),
-        Budget::Steps(steps) => (steps, "steps"),
-    };
-    let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} {msg}, {eta} left")
-        .expect("the template is valid");
-    ProgressBar::new(length).with_style(style).with_message(unit)
+/// A bar on stderr, unless that is no terminal.
+struct Bar {
+    bar: ProgressBar,
+    budget: Budget,
+}
+
+impl Bar {
+    fn new(budget: Budget) -> Option<Self> {
+        let (length, unit) = match budget {
+            Budget::Episodes(episodes) => (episodes, "episodes"),
+            Budget::Steps(steps) => (steps, "steps"),
+        };
+        let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} {msg}, {eta} left")
+            .expect("the template is valid");
+        let bar = ProgressBar::new(length).with_style(style).with_message(unit);
+        (!bar.is_hidden()).then_some(Self { bar, budget })
+    }
+}
+
+impl Recorder for Bar {
+    fn watch(&mut self, envs: &mut VecEnv, so_far: &Evaluation) -> Result<ControlFlow<()>> {
+        self.bar.set_position(match self.budget {
+            Budget::Episodes(_) => so_far.episodes.len() as u64,
+            Budget::Steps(_) => so_far.steps / envs.num_envs() as u64,
+        });
+        Ok(ControlFlow::Continue(()))
+    }
 }
 
 fn summary(envs: &VecEnv, evaluation: &Evaluation, as_json: bool) -> String {
@@ -64,34 +75,4 @@ fn summary(envs: &VecEnv, evaluation: &Evaluation, as_json: bool) -> String {
         "{id}, {backend}, {num_envs} envs\n{episodes} episodes{}\n{steps} steps in {seconds:.3} s: {rate:.0} steps/s",
         means.unwrap_or_default()
     )
-}
-
-/// The CSV file of episodes.
-struct Log {
-    file: csv::Writer<File>,
-    rows: usize,
-}
-
-impl Log {
-    fn create(path: &Path) -> Result<Self> {
-        let failed = |cause| error!(System, "cannot write {}: {cause}", path.display());
-        let mut file = csv::Writer::from_path(path).map_err(failed)?;
-        file.write_record(["episode", "env", "return", "length"]).map_err(failed)?;
-        file.flush()?;
-        Ok(Self { file, rows: 0 })
-    }
-
-    fn catch_up(&mut self, episodes: &[Episode]) -> Result<()> {
-        if self.rows == episodes.len() {
-            return Ok(());
-        }
-        for (index, Episode { env, episode_return, length }) in episodes.iter().enumerate().skip(self.rows) {
-            self.file
-                .serialize((index, env, episode_return, length))
-                .map_err(|cause| Error::from(std::io::Error::from(cause)))?;
-        }
-        self.rows = episodes.len();
-        // A run that is stopped by Ctrl-C keeps its rows.
-        Ok(self.file.flush()?)
-    }
 }

@@ -131,6 +131,11 @@ impl<'a> ActionSink<'a> {
         Ok(())
     }
 
+    /// Refuses what is invalid among the rows as they stand.
+    pub(crate) fn check_all(&self) -> Result<()> {
+        (0..self.layout.leaves().len()).try_for_each(|index| self.check(index))
+    }
+
     fn check(&self, index: usize) -> Result<()> {
         let (leaf, rows) = (&self.layout.leaves()[index], self.rows.view());
         if let (Some(at), Some(dtype)) = (self.first_invalid(index), leaf.dtype) {
@@ -224,7 +229,7 @@ impl Actions for [Value] {
                 stored.map_err(|error| error.with_kind(ErrorKind::InvalidAction).at_env(row))?;
             }
         }
-        (0..sink.layout.leaves().len()).try_for_each(|index| sink.check(index))
+        sink.check_all()
     }
 }
 

@@ -102,7 +102,11 @@ impl<'a> Args<'a> {
                         bail!(UnknownArgument, "unknown argument `{name}`; did you mean `{meant}`?")
                     }
                     None => {
-                        bail!(UnknownArgument, "unknown argument `{name}`; the env takes {:?}", self.known)
+                        bail!(
+                            UnknownArgument,
+                            "unknown argument `{name}`; the known ones are {:?}",
+                            self.known
+                        )
                     }
                 }
             }

@@ -58,6 +58,42 @@ impl DType {
     pub fn is_float(self) -> bool {
         matches!(self, Self::Float16 | Self::Float32 | Self::Float64)
     }
+
+    /// The least and the greatest value of a dtype that is no float.
+    pub(crate) fn integer_range(self) -> (i128, i128) {
+        let count = 1i128 << (8 * self.size());
+        match self {
+            Self::Bool => (0, 1),
+            Self::Int8 | Self::Int16 | Self::Int32 | Self::Int64 => (-count / 2, count / 2 - 1),
+            _ => (0, count - 1),
+        }
+    }
+
+    /// The narrowest dtype that holds all of these, as NumPy's `result_type` finds it.
+    pub(crate) fn common(dtypes: impl Iterator<Item = Self> + Clone) -> Self {
+        let holds = |wide: Self, narrow: Self| match (wide.is_float(), narrow.is_float()) {
+            (true, true) => wide.size() >= narrow.size(),
+            (true, false) => wide.size() > narrow.size(),
+            (false, true) => false,
+            (false, false) => {
+                let (wide, narrow) = (wide.integer_range(), narrow.integer_range());
+                wide.0 <= narrow.0 && narrow.1 <= wide.1
+            }
+        };
+        let enough = Self::ALL.into_iter().filter(|&wide| dtypes.clone().all(|narrow| holds(wide, narrow)));
+        enough.min_by_key(|wide| (wide.is_float(), wide.size())).unwrap_or(Self::Float64)
+    }
+}
+
+impl std::str::FromStr for DType {
+    type Err = crate::Error;
+
+    fn from_str(name: &str) -> crate::Result<Self> {
+        Self::ALL.into_iter().find(|dtype| dtype.to_string() == name).ok_or_else(|| {
+            let names = Self::ALL.map(|dtype| dtype.to_string()).join(", ");
+            crate::error!(InvalidArgument, "there is no dtype {name:?}; there are {names}")
+        })
+    }
 }
 
 impl fmt::Display for DType {

@@ -94,6 +94,7 @@ pub struct Context<'a> {
     pub options: Option<&'a Dict>,
     pub(crate) infos: &'a mut Infos,
     pub(crate) env: usize,
+    pub(crate) recording: bool,
 }
 
 impl<'a> Context<'a> {
@@ -109,7 +110,15 @@ impl<'a> Context<'a> {
         if let Some(seed) = seed {
             *rng = Generator::from_sequence(&crate::SeedSequence::new(seed));
         }
-        Self { rng, seed, options, infos, env }
+        Self { rng, seed, options, infos, env, recording: orders.recording }
+    }
+
+    /// Records a named value for this step. While no one records, `value` is not called.
+    #[inline(always)]
+    pub fn record<V: Into<Value>>(&mut self, name: &str, value: impl FnOnce() -> V) {
+        if self.recording {
+            self.infos.record(self.env, name, value().into());
+        }
     }
 
     /// Reports one number for each agent in the info.

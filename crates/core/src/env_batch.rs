@@ -44,7 +44,14 @@ impl<E: Env> EnvBatch<E> {
         self.progress.enter(env);
         let rng = &mut self.rngs[env];
         if orders.commands[env] == Command::Step {
-            let mut context = Context { rng, seed: None, options: None, infos: &mut outcome.infos, env };
+            let mut context = Context {
+                rng,
+                seed: None,
+                options: None,
+                infos: &mut outcome.infos,
+                env,
+                recording: orders.recording,
+            };
             let transition =
                 self.envs[env].step(Action::new(&self.spec.action, orders.actions, env), &mut context)?;
             return outcome.record(env, transition);

@@ -104,6 +104,8 @@ pub struct Episodes {
     envs: Range<usize>,
     autoreset: Autoreset,
     has_statistics: bool,
+    /// Whether anyone wants records.
+    pub recording: bool,
     commands: Vec<Command>,
     /// The seeds and options of the reset under way.
     seeds: Vec<Option<Seed>>,
@@ -139,6 +141,7 @@ impl Episodes {
             envs: first_env..first_env + len,
             autoreset,
             has_statistics,
+            recording: false,
             commands: vec![Command::Hold; len],
             seeds: Vec::new(),
             options: None,
@@ -279,8 +282,13 @@ impl Episodes {
 
     /// Sets remote work going.
     pub fn start(&mut self, actions: Rows) -> Result<()> {
-        let orders =
-            Orders { commands: &self.commands, actions, seeds: &self.seeds, options: self.options.as_ref() };
+        let orders = Orders {
+            commands: &self.commands,
+            actions,
+            seeds: &self.seeds,
+            options: self.options.as_ref(),
+            recording: self.recording,
+        };
         catch_panic(None, || self.sim.start(&orders)).map_err(|error| self.fail(error))
     }
 
@@ -301,12 +309,16 @@ impl Episodes {
             ..
         } = self;
         let finished = catch_panic(self.progress.as_deref(), || {
-            let orders = Orders { commands, actions, seeds, options: options.as_ref() };
+            let orders =
+                Orders { commands, actions, seeds, options: options.as_ref(), recording: self.recording };
             match finals.as_mut().filter(|_| *renewing) {
                 None => sim.advance(&orders, outcome)?,
                 Some(finals) => {
                     finals.outcome.clear();
-                    sim.advance(&Orders::bare(commands), &mut finals.outcome)?;
+                    sim.advance(
+                        &Orders { recording: self.recording, ..Orders::bare(commands) },
+                        &mut finals.outcome,
+                    )?;
                     for env in (0..commands.len()).filter(|&env| commands[env] != Command::Hold) {
                         outcome.infos.copy_env(env, &finals.outcome.infos, env);
                     }
@@ -392,6 +404,11 @@ impl Episodes {
         work: impl FnOnce(&mut dyn Sim) -> Result<T>,
     ) -> Result<T> {
         catch_panic(None, || work(&mut *self.sim)).map_err(|error| self.address(error.during(call), env))
+    }
+
+    /// What the chunk's filters have learnt from all its envs together.
+    pub fn learners(&mut self) -> Vec<(&str, &mut dyn crate::filters::Learner)> {
+        self.sim.learners()
     }
 
     /// Makes the chunk ready for a full reset after a failure or an abandoned call.

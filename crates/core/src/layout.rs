@@ -42,9 +42,9 @@ impl Layout {
                     .iter()
                     .enumerate()
                     .try_for_each(|(at, part)| walk(part, below(at.to_string()), leaves)),
-                Space::Dict(entries) => entries.iter().try_for_each(|(key, part)| {
-                    walk(part, below(key.as_str().map_or_else(|_| key.to_string(), str::to_owned)), leaves)
-                }),
+                Space::Dict(entries) => {
+                    entries.iter().try_for_each(|(key, part)| walk(part, below(key.as_name()), leaves))
+                }
                 _ => {
                     let (dtype, shape) = space.array_type().unzip();
                     let shape = shape.unwrap_or_default().to_vec();
@@ -85,6 +85,20 @@ impl Layout {
         byte_size(DType::UInt8, &[rows, row_bytes])
             .map(drop)
             .map_err(|error| error.context(format_args!("a batch of {rows} envs")))
+    }
+
+    /// The space with its leaves replaced, in order.
+    pub fn with_leaves(&self, leaves: Vec<Space>) -> Space {
+        fn walk(space: &Space, leaves: &mut std::vec::IntoIter<Space>) -> Space {
+            match space {
+                Space::Tuple(parts) => Space::Tuple(parts.iter().map(|part| walk(part, leaves)).collect()),
+                Space::Dict(entries) => {
+                    Space::dict(entries.iter().map(|(key, part)| (key.clone(), walk(part, leaves))))
+                }
+                _ => leaves.next().unwrap_or_else(|| space.clone()),
+            }
+        }
+        walk(&self.space, &mut leaves.into_iter())
     }
 
     /// The parts of a whole value, one for each leaf.

@@ -14,6 +14,7 @@ mod env;
 mod env_batch;
 mod episodes;
 mod error;
+pub mod filters;
 pub mod image;
 mod info;
 mod layout;
@@ -51,4 +52,9 @@ pub use value::{Dict, Value};
 /// Whether envs may use SIMD beyond the target's baseline. `ENVYARD_SIMD=off` forbids it; results are the same.
 pub fn simd_allowed() -> bool {
     std::env::var_os("ENVYARD_SIMD").is_none_or(|setting| setting != "off")
+}
+
+/// The widest SIMD that this machine has and [`simd_allowed`] allows.
+pub fn simd_level() -> fearless_simd::Level {
+    if simd_allowed() { fearless_simd::Level::new() } else { fearless_simd::Level::baseline() }
 }

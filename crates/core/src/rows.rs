@@ -106,6 +106,24 @@ impl<'a> Rows<'a> {
         Self { columns: table, first: 0, len: 1 }
     }
 
+    /// The rows of worlds with a stacked agent axis, as one row of `layout` for each agent.
+    #[inline]
+    pub(crate) fn by_agent(&self, agents: usize, layout: &Layout, table: &'a mut crate::AgentTable) -> Self {
+        if agents == 1 {
+            return *self;
+        }
+        table.clear();
+        for (at, leaf) in layout.leaves().iter().enumerate() {
+            let (column, part) = (self.columns[at], RawColumn::new(leaf, self.span(at).0));
+            assert!(
+                part.dtype == column.dtype && part.row_bytes * agents == column.row_bytes,
+                "agents fill the row"
+            );
+            table.push(part);
+        }
+        Self { columns: table, first: 0, len: self.len * agents }
+    }
+
     /// The address and size of a column's bytes. A column of values has none.
     #[inline(always)]
     fn span(&self, leaf: usize) -> (*mut u8, usize) {
@@ -188,6 +206,17 @@ impl<'a> RowsMut<'a> {
         RowsMut { rows: self.rows.part(row, first_leaf, index, layout, table), exclusive: PhantomData }
     }
 
+    /// As [`Rows::by_agent`].
+    #[inline]
+    pub(crate) fn by_agent<'t>(
+        &'t mut self,
+        agents: usize,
+        layout: &Layout,
+        table: &'t mut crate::AgentTable,
+    ) -> RowsMut<'t> {
+        RowsMut { rows: self.rows.by_agent(agents, layout, table), exclusive: PhantomData }
+    }
+
     /// Splits off the first `len` rows.
     #[inline]
     pub fn take_front(&mut self, len: usize) -> RowsMut<'a> {
@@ -232,10 +261,14 @@ impl<'a> RowsMut<'a> {
             }
             return;
         }
-        for leaf in 0..source.leaves() {
-            self.bytes_mut(leaf).copy_from_slice(source.bytes(leaf));
-            self.values_mut(leaf).clone_from_slice(source.values(leaf));
-        }
+        (0..source.leaves()).for_each(|leaf| self.copy_leaf(leaf, source));
+    }
+
+    /// Copies one column, which is of the same kind in both.
+    #[inline]
+    pub fn copy_leaf(&mut self, leaf: usize, source: Rows) {
+        self.bytes_mut(leaf).copy_from_slice(source.bytes(leaf));
+        self.values_mut(leaf).clone_from_slice(source.values(leaf));
     }
 
     /// Sets one row from a value of the whole space, converting numbers to each leaf's dtype.

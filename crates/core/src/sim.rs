@@ -51,12 +51,25 @@ pub struct Orders<'a> {
     pub seeds: &'a [Option<Seed>],
     /// Options for the envs that reset.
     pub options: Option<&'a Dict>,
+    /// Whether anyone wants [records](Infos::record).
+    pub recording: bool,
 }
 
 impl<'a> Orders<'a> {
     /// Orders with no actions, seeds or options.
     pub fn bare(commands: &'a [Command]) -> Self {
-        Self { commands, actions: Rows::NONE, seeds: &[], options: None }
+        Self { commands, actions: Rows::NONE, seeds: &[], options: None, recording: false }
+    }
+
+    /// The orders of some consecutive envs.
+    pub fn slice(&self, envs: Range<usize>) -> Self {
+        let actions = if self.actions.is_empty() { self.actions } else { self.actions.slice(envs.clone()) };
+        Self {
+            actions,
+            seeds: self.seeds.get(envs.clone()).unwrap_or_default(),
+            commands: &self.commands[envs],
+            ..*self
+        }
     }
 
     /// The seed with which this env is to start, if any.
@@ -237,6 +250,22 @@ impl Outcome {
         self.infos.clear_env(env);
     }
 
+    /// Copies the envs of `source` that are marked in `which` into ours from `first` on, which must be cleared.
+    pub fn copy_from(&mut self, first: usize, source: &Self, which: &[bool]) {
+        if which.contains(&false) {
+            return (0..which.len())
+                .filter(|&env| which[env])
+                .for_each(|env| self.copy_env(first + env, source, env));
+        }
+        let slots = self.slots(first).start..self.slots(first).start + source.rewards.len();
+        self.rewards[slots.clone()].copy_from_slice(&source.rewards);
+        self.terminated[slots.clone()].copy_from_slice(&source.terminated);
+        self.truncated[slots.clone()].copy_from_slice(&source.truncated);
+        self.present.get_mut(slots).unwrap_or_default().copy_from_slice(&source.present);
+        self.over[first..][..which.len()].copy_from_slice(&source.over);
+        self.infos.copy_from(&source.infos, first, None);
+    }
+
     /// Copies env `from` of `source` into our env `to`, which must be cleared.
     pub fn copy_env(&mut self, to: usize, source: &Self, from: usize) {
         let (ours, theirs) = (self.slots(to), source.slots(from));
@@ -354,6 +383,11 @@ pub trait Sim: Send {
             Some(inner) => inner.attribute(env, name, access),
             None => bail!(MissingAttribute, "the env has no attribute `{name}`"),
         }
+    }
+
+    /// What the filters have learnt from all envs together, innermost first, with the filters' names.
+    fn learners(&mut self) -> Vec<(&str, &mut dyn crate::filters::Learner)> {
+        self.inner().map_or_else(Vec::new, |inner| inner.learners())
     }
 
     /// Appends one env's state. A wrapper with state writes its own, then calls its inner batch.

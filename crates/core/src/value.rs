@@ -99,6 +99,11 @@ impl Value {
         }
     }
 
+    /// A key or an id as it stands in a path or a name: text without quotes.
+    pub fn as_name(&self) -> String {
+        self.as_str().map_or_else(|_| self.to_string(), str::to_owned)
+    }
+
     /// An array, such as the value of a Box space.
     pub fn as_array(&self) -> Result<&Array> {
         match self {

@@ -7,7 +7,7 @@ use envyard_core::{Autoreset, Dict, Error, Result, Value, bail};
 use envyard_pool::VecEnv;
 use serde::{Deserialize, Serialize};
 
-use crate::{Embedding, Registry, Report, SingleEnv, natural};
+use crate::{Embedding, FilterConfig, Natural, Registry, Report, SingleEnv, natural};
 
 /// What runs the envs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,7 +44,7 @@ impl FromStr for Backend {
 /// # Ok(()) }
 /// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(try_from = "Natural")]
 #[non_exhaustive]
 pub struct Config {
     /// The reference's id, such as `CartPole-v1` or `module:MyEnv-v0`.
@@ -75,11 +75,15 @@ pub struct Config {
     pub preprocess: Option<String>,
     /// A folder of ROMs for the native Atari games, in place of `ENVYARD_ROMS` or ale-py's.
     pub roms: Option<PathBuf>,
+    /// Whether steps carry their records, as `info["records"]`.
+    pub records: bool,
+    /// The filters, from the env outwards.
+    pub filters: Vec<FilterConfig>,
     /// The constructor's arguments, under the reference's names.
-    #[serde(with = "natural::dict")]
+    #[serde(serialize_with = "natural::dict")]
     pub env_kwargs: Dict,
     /// Further arguments for each env: one dict per env, or none.
-    #[serde(with = "natural::dicts")]
+    #[serde(serialize_with = "natural::dicts")]
     pub each_env_kwargs: Vec<Dict>,
 }
 
@@ -99,6 +103,28 @@ macro_rules! setters {
 }
 
 impl Config {
+    /// The names of the options, which are the keys of a configuration file.
+    pub const OPTIONS: [&str; 18] = [
+        "env",
+        "num_envs",
+        "backend",
+        "workers",
+        "python",
+        "autoreset_mode",
+        "max_episode_steps",
+        "render_mode",
+        "timeout",
+        "restarts",
+        "batch_size",
+        "episode_statistics",
+        "preprocess",
+        "roms",
+        "records",
+        "filters",
+        "env_kwargs",
+        "each_env_kwargs",
+    ];
+
     /// One env of this id, with the default options.
     pub fn new(env: impl Into<String>) -> Self {
         Self {
@@ -116,6 +142,8 @@ impl Config {
             episode_statistics: false,
             preprocess: None,
             roms: None,
+            records: false,
+            filters: Vec::new(),
             env_kwargs: Dict::new(),
             each_env_kwargs: Vec::new(),
         }
@@ -135,7 +163,14 @@ impl Config {
         episode_statistics: bool => episode_statistics;
         preprocess: impl Into<String> => Some(preprocess.into());
         roms: impl Into<PathBuf> => Some(roms.into());
+        records: bool => records;
         each_env_kwargs: Vec<Dict> => each_env_kwargs;
+    }
+
+    /// Adds a filter around those so far: a name, or a [`FilterConfig`] with arguments.
+    pub fn filter(mut self, filter: impl Into<FilterConfig>) -> Self {
+        self.filters.push(filter.into());
+        self
     }
 
     /// Gives every env a constructor argument.
@@ -152,6 +187,7 @@ impl Config {
         let given = Some(&value).filter(|value| **value != Value::None);
         let mut set = || {
             match name {
+                "env" => self.env = value.as_str()?.to_owned(),
                 "num_envs" => self.num_envs = count(&value)?,
                 "backend" => self.backend = value.as_str()?.parse()?,
                 "workers" => self.workers = given.map(count).transpose()?,
@@ -165,7 +201,9 @@ impl Config {
                 "episode_statistics" => self.episode_statistics = value.as_bool()?,
                 "preprocess" => self.preprocess = given.map(Value::as_str).transpose()?.map(str::to_owned),
                 "roms" => self.roms = given.map(Value::as_str).transpose()?.map(PathBuf::from),
-                "env_kwargs" => match &value {
+                "records" => self.records = value.as_bool()?,
+                "filters" => self.filters = FilterConfig::list(&value)?,
+                "env_kwargs" | "each_env_kwargs" => match &value {
                     Value::None => {}
                     Value::Dict(shared) => {
                         shared.iter().for_each(|(k, v)| self.env_kwargs.insert(k.clone(), v.clone()))

@@ -2,39 +2,12 @@
 
 use std::time::Instant;
 
-use envyard_core::{Autoreset, Columns, Generator, Result, Seed, SeedSequence, bail};
+use envyard_core::wrappers::EpisodeStatistics;
+use envyard_core::{Autoreset, Columns, Result, bail};
 use envyard_pool::{Reset, Step, VecEnv};
 use serde::{Deserialize, Serialize};
 
-/// Chooses actions for a batch. A closure with the signature of [`Policy::act`] is one.
-pub trait Policy {
-    /// Writes an action for each env, given the latest results.
-    fn act(&mut self, step: &Step, actions: &mut Columns) -> Result<()>;
-}
-
-impl<F: FnMut(&Step, &mut Columns) -> Result<()>> Policy for F {
-    fn act(&mut self, step: &Step, actions: &mut Columns) -> Result<()> {
-        self(step, actions)
-    }
-}
-
-/// Samples the action space.
-#[derive(Clone, Debug)]
-pub struct RandomPolicy(Generator);
-
-impl RandomPolicy {
-    /// A policy whose stream is independent of that of any env with the same seed.
-    pub fn new(seed: Option<u64>) -> Self {
-        let seed = seed.map_or_else(Seed::from_entropy, Seed::from);
-        Self(Generator::from_sequence(&SeedSequence::spawned(&seed, &[0])))
-    }
-}
-
-impl Policy for RandomPolicy {
-    fn act(&mut self, _: &Step, actions: &mut Columns) -> Result<()> {
-        actions.sample(&mut self.0)
-    }
-}
+use crate::{Policy, Record, Recorder};
 
 /// How long to play.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -84,19 +57,38 @@ impl Evaluation {
     }
 }
 
-/// Resets the envs and plays. `watch` sees the envs and the sums so far after every step.
+/// Resets the envs and plays. Give `&mut ()` for no recorder.
 ///
-/// Episodes are those of `info["episode"]`, so the envs need `episode_statistics`.
+/// Episodes are those of `info["episode"]`: whole games, with their rewards as they were before any filter.
 pub fn evaluate(
     envs: &mut VecEnv,
-    policy: &mut impl Policy,
+    policy: &mut (impl Policy + ?Sized),
     reset: impl Into<Reset>,
     budget: Budget,
-    mut watch: impl FnMut(&mut VecEnv, &Evaluation) -> Result<()>,
+    recorder: &mut (impl Recorder + ?Sized),
 ) -> Result<Evaluation> {
     if !envs.options().episode_statistics || envs.options().autoreset == Autoreset::Disabled {
-        bail!(InvalidArgument, "evaluating needs envs with episode_statistics and with autoreset");
+        bail!(
+            InvalidArgument,
+            "evaluating needs envs that have autoreset and are built with `episode_statistics(true)`"
+        );
     }
+    let was_recording = envs.set_recording(true);
+    envs.set_recording(was_recording || recorder.wants_steps());
+    let played = play(envs, policy, reset.into(), budget, recorder);
+    envs.set_recording(was_recording);
+    // What was recorded before a failure is kept.
+    let flushed = recorder.flush();
+    played.and_then(|evaluation| flushed.map(|()| evaluation))
+}
+
+fn play(
+    envs: &mut VecEnv,
+    policy: &mut (impl Policy + ?Sized),
+    reset: Reset,
+    budget: Budget,
+    recorder: &mut (impl Recorder + ?Sized),
+) -> Result<Evaluation> {
     let num_envs = envs.num_envs() as u64;
     let share = |env: u64| match budget {
         Budget::Episodes(total) => total / num_envs + u64::from(env < total % num_envs),
@@ -105,32 +97,49 @@ pub fn evaluate(
     let mut wanted: Vec<u64> = (0..num_envs).map(share).collect();
     let mut actions = Columns::zeros(&envs.spec().action, envs.num_envs());
     let (mut step, mut evaluation, started) = (envs.reset(reset)?, Evaluation::default(), Instant::now());
+    // Under next-step autoreset, the call after an ending only starts the next episode.
+    let mut has_record = vec![true; wanted.len()];
     while match budget {
         Budget::Episodes(total) => (evaluation.episodes.len() as u64) < total,
         Budget::Steps(steps) => evaluation.steps / num_envs < steps,
     } {
         policy.act(&step, &mut actions)?;
         envs.step_into(&actions, &mut step)?;
-        evaluation.steps += num_envs;
-        if let Some(statistics) = step.infos.get_nested("episode") {
-            for env in (0..wanted.len()).filter(|&env| step.over[env]) {
-                let (Some(returns), Some(length)) = (statistics.get(env, "r"), statistics.get(env, "l"))
-                else {
-                    continue;
-                };
-                if wanted[env] > 0 {
-                    wanted[env] -= 1;
-                    let episode_return =
-                        returns.as_float().or_else(|_| returns.as_slice().map(|each| each.iter().sum()))?;
-                    evaluation.episodes.push(Episode {
-                        env,
-                        episode_return,
-                        length: length.as_int()? as u64,
-                    });
+        if recorder.wants_steps() {
+            for (env, has_record) in has_record.iter_mut().enumerate() {
+                if *has_record && wanted[env] > 0 {
+                    recorder.step(&Record::of(&step, env, evaluation.steps / num_envs))?;
                 }
+                *has_record = step.finals.is_some() || !step.over[env];
             }
         }
-        watch(envs, &evaluation)?;
+        evaluation.steps += num_envs;
+        for episode in ended(&step) {
+            let episode = episode?;
+            if wanted[episode.env] > 0 {
+                wanted[episode.env] -= 1;
+                recorder.episode(evaluation.episodes.len() as u64, &episode)?;
+                evaluation.episodes.push(episode);
+            }
+        }
+        if recorder.watch(envs, &evaluation)?.is_break() {
+            break;
+        }
     }
     Ok(Evaluation { seconds: started.elapsed().as_secs_f64(), ..evaluation })
+}
+
+/// The episodes that a step reports. One may have ended in the steps that a recipe hides in a reset.
+fn ended(step: &Step) -> impl Iterator<Item = Result<Episode>> {
+    step.infos.get_nested(EpisodeStatistics::KEY).into_iter().flat_map(|statistics| {
+        statistics.holders("r").filter_map(|env| {
+            let (returns, length) = statistics.get(env, "r").zip(statistics.get(env, "l"))?;
+            let episode_return =
+                returns.as_float().or_else(|_| returns.as_slice().map(|each| each.iter().sum()));
+            Some(
+                episode_return
+                    .and_then(|it| Ok(Episode { env, episode_return: it, length: length.as_int()? as u64 })),
+            )
+        })
+    })
 }

@@ -18,11 +18,15 @@ mod atari;
 mod camera;
 mod check;
 mod config;
+mod config_file;
 mod evaluate;
+mod filter_config;
 mod making;
 pub mod mock;
 mod natural;
 mod parallel;
+mod policy;
+mod recorders;
 mod registry;
 mod render_modes;
 mod single;
@@ -35,6 +39,7 @@ pub use config::{Backend, Config};
 pub use envyard_bridge::{BOOT, Handler, Host, Interpreter, Source, WORKER_MODULES, find_interpreter};
 #[cfg(feature = "draw")]
 pub use envyard_canvas as canvas;
+pub use envyard_core::filters::Filter;
 pub use envyard_core::*;
 #[cfg(feature = "film")]
 pub use envyard_film::Film;
@@ -48,10 +53,15 @@ pub use envyard_pool::{
     ActionsByAgent, AgentStep, Finals, Link, ParallelEnv, PoolOptions, Reset, ShardHost, Shards, Staged,
     Step, VecEnv, usable_cores,
 };
-pub use evaluate::{Budget, Episode, Evaluation, Policy, RandomPolicy, evaluate};
+pub use evaluate::{Budget, Episode, Evaluation, evaluate};
+pub use filter_config::FilterConfig;
 pub use making::Embedding;
 pub use natural::Natural;
 pub use parallel::{make_parallel, make_parallel_vec};
+pub use policy::{FromConfig, Policy, RandomPolicy, RandomPolicyConfig};
+#[cfg(feature = "tensorboard")]
+pub use recorders::TensorBoardRecorder;
+pub use recorders::{CsvRecorder, MemoryRecorder, Record, Recorder};
 pub use registry::{Registry, Request};
 pub use single::{SingleEnv, SingleStep};
 

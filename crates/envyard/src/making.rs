@@ -77,6 +77,7 @@ impl Request<'_> {
             episode_statistics: config.episode_statistics,
             restarts: config.restarts,
             batch_size: config.batch_size,
+            filters: self.filters.clone(),
             patience: Patience { timeout, interrupt: embedding.interrupt.clone() },
             id: config.env.clone(),
             settings: Vec::new(),
@@ -93,6 +94,14 @@ impl Request<'_> {
         }
         options.settings = settings(&config.env_kwargs)?;
         options.settings.extend(config.preprocess.clone().map(|recipe| ("preprocess".to_owned(), recipe)));
+        for (place, filter) in config.filters.iter().enumerate() {
+            // What a filter has learnt is state, which the snapshot brings along.
+            let mut arguments = filter.arguments.clone();
+            let _ = ["statistics", "frozen"].map(|name| arguments.remove(name));
+            options
+                .settings
+                .push((format!("filter {place}"), format!("{} {:?}", filter.name, settings(&arguments)?)));
+        }
         let own = |env: usize| {
             let arguments = config.each_env_kwargs.get(env).map(settings).transpose()?;
             Ok(format!("{:?} {arguments:?}", identities.get(env)))
@@ -102,7 +111,9 @@ impl Request<'_> {
         } else if !identities.is_empty() || !config.each_env_kwargs.is_empty() {
             options.own_settings = (0..config.num_envs).map(own).collect::<Result<_>>()?;
         }
-        VecEnv::new(blueprint, options)
+        let mut envs = VecEnv::new(blueprint, options)?;
+        envs.set_recording(config.records);
+        Ok(envs)
     }
 }
 
@@ -143,7 +154,8 @@ impl Registry {
     /// Builds the envs of a configuration for a program that embeds envyard.
     pub fn make_embedded(&self, config: &Config, embedding: &Embedding) -> Result<VecEnv> {
         let arguments = arguments(config, embedding)?;
-        let request = Request { config, arguments: &arguments, embedding };
+        let request =
+            Request { config, arguments: &arguments, embedding, filters: self.filter_plans(config)? };
         request.pool_options()?;
         if let Some(shards) = &embedding.shards {
             return request.build(shards.blueprint(config.restarts), Vec::new());
@@ -213,6 +225,9 @@ impl Registry {
 /// The constructors' arguments, indexed as the pool counts its envs.
 fn arguments(config: &Config, embedding: &Embedding) -> Result<Arguments> {
     let (envs, lists) = (config.num_envs, config.each_env_kwargs.len());
+    if config.env.is_empty() {
+        bail!(InvalidArgument, "no env is named: give an id, or set `env` in the configuration");
+    }
     if lists != 0 && lists != envs {
         bail!(InvalidArgument, "env_kwargs lists arguments for {lists} envs, and there are {envs}");
     }

@@ -2,9 +2,11 @@
 
 use std::fmt;
 
-use envyard_core::{Dict, Value};
+use envyard_core::{Dict, Number, Value};
 use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
+
+const MAX_KEYS: usize = 4096;
 
 /// A value in its plain written form. Tuples and arrays are written as lists.
 pub struct Natural(pub Value);
@@ -19,11 +21,24 @@ impl Serialize for Natural {
             Value::Float(value) if value.is_finite() => value.serialize(serializer),
             Value::Text(text) => text.serialize(serializer),
             Value::List(items) | Value::Tuple(items) => serializer.collect_seq(items.iter().map(plain)),
+            Value::Scalar(array) | Value::Array(array) => {
+                Natural(as_lists(array.shape(), &mut array.view().numbers())).serialize(serializer)
+            }
             Value::Dict(dict) => {
                 serializer.collect_map(dict.iter().map(|(key, value)| (plain(key), plain(value))))
             }
             other => Err(ser::Error::custom(format!("the argument {other} has no written form"))),
         }
+    }
+}
+
+fn as_lists(shape: &[usize], numbers: &mut impl Iterator<Item = Number>) -> Value {
+    match shape.split_first() {
+        Some((&count, rest)) => Value::List((0..count).map(|_| as_lists(rest, numbers)).collect()),
+        None => numbers.next().map_or(Value::None, |number| match number {
+            Number::Int(whole) => whole.try_into().map_or(Value::Float(whole as f64), Value::Int),
+            Number::Float(float) => Value::Float(float),
+        }),
     }
 }
 
@@ -68,6 +83,9 @@ impl<'de> Visitor<'de> for AnyValue {
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
         let mut dict = Dict::new();
         while let Some((Natural(key), Natural(value))) = entries.next_entry()? {
+            if dict.len() == MAX_KEYS {
+                return Err(de::Error::custom(format!("a table may have at most {MAX_KEYS} keys")));
+            }
             dict.insert(key, value);
         }
         Ok(dict.into())
@@ -80,30 +98,10 @@ impl<'de> Deserialize<'de> for Natural {
     }
 }
 
-fn into_dict<E: de::Error>(Natural(value): Natural) -> Result<Dict, E> {
-    value.as_dict().cloned().map_err(E::custom)
+pub fn dict<S: Serializer>(dict: &Dict, serializer: S) -> Result<S::Ok, S::Error> {
+    Natural(dict.clone().into()).serialize(serializer)
 }
 
-pub mod dict {
-    use super::*;
-
-    pub fn serialize<S: Serializer>(dict: &Dict, serializer: S) -> Result<S::Ok, S::Error> {
-        Natural(dict.clone().into()).serialize(serializer)
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Dict, D::Error> {
-        into_dict(Natural::deserialize(deserializer)?)
-    }
-}
-
-pub mod dicts {
-    use super::*;
-
-    pub fn serialize<S: Serializer>(dicts: &[Dict], serializer: S) -> Result<S::Ok, S::Error> {
-        Natural(dicts.to_vec().into()).serialize(serializer)
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Dict>, D::Error> {
-        Vec::<Natural>::deserialize(deserializer)?.into_iter().map(into_dict).collect()
-    }
+pub fn dicts<S: Serializer>(dicts: &[Dict], serializer: S) -> Result<S::Ok, S::Error> {
+    Natural(dicts.to_vec().into()).serialize(serializer)
 }

@@ -1,10 +1,12 @@
-//! The native envs, by id.
+//! The native envs by id, and the filters by name.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
+use envyard_core::filters::{Below, Filter, FilterKind, FilterPlan};
 use envyard_core::{Args, Arguments, Blueprint, Env, Result};
 
+use crate::config_file::unknown;
 use crate::{Config, Embedding};
 
 /// What a user asks of a registered id.
@@ -14,6 +16,7 @@ pub struct Request<'a> {
     /// The constructors' arguments, `render_mode` among them.
     pub arguments: &'a Arguments,
     pub(crate) embedding: &'a Embedding,
+    pub(crate) filters: Vec<FilterPlan>,
 }
 
 pub(crate) type Plan = Arc<dyn Fn(&Request) -> Result<Blueprint> + Send + Sync>;
@@ -22,6 +25,7 @@ pub(crate) type Plan = Arc<dyn Fn(&Request) -> Result<Blueprint> + Send + Sync>;
 #[derive(Clone, Default)]
 pub struct Registry {
     pub(crate) plans: BTreeMap<String, Plan>,
+    filters: BTreeMap<String, FilterKind>,
 }
 
 impl Registry {
@@ -63,6 +67,33 @@ impl Registry {
     ) -> &mut Self {
         self.plans.insert(id.to_owned(), Arc::new(plan));
         self
+    }
+
+    /// Registers a filter by its constructor, so that `filters` can name it.
+    pub fn register_filter<F: Filter>(
+        &mut self,
+        name: &str,
+        new: fn(&Below, &mut Args) -> Result<F>,
+    ) -> &mut Self {
+        self.register_filter_kind(name, FilterKind::of_envs(new))
+    }
+
+    /// Registers a filter of whole batches, or one that mixes envs.
+    pub fn register_filter_kind(&mut self, name: &str, kind: FilterKind) -> &mut Self {
+        self.filters.insert(name.to_owned(), kind);
+        self
+    }
+
+    /// The filters of a configuration. Every registry has the built-in ones.
+    pub(crate) fn filter_plans(&self, config: &Config) -> Result<Vec<FilterPlan>> {
+        static BUILT_IN: LazyLock<Vec<(&str, FilterKind)>> = LazyLock::new(FilterKind::standard);
+        let own = self.filters.iter().map(|(name, kind)| (name.as_str(), kind));
+        let known = own.chain(BUILT_IN.iter().map(|(name, kind)| (*name, kind)));
+        let plan = |filter: &crate::FilterConfig| match known.clone().find(|(name, _)| *name == filter.name) {
+            Some((name, kind)) => Ok(kind.plan(name, &filter.arguments, config.autoreset_mode)),
+            None => Err(unknown("filter", &filter.name, known.clone().map(|(name, _)| name))),
+        };
+        config.filters.iter().map(plan).collect()
     }
 
     /// Every id, in order.

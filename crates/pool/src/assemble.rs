@@ -4,11 +4,13 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+use envyard_core::filters::FilterPlan;
 use envyard_core::limits::{MAX_ENVS, MAX_WORKERS};
 use envyard_core::wrappers::{EpisodeStatistics, Guard, Restarts, TimeLimit};
 use envyard_core::{Autoreset, Blueprint, Episodes, Patience, Result, Sim, SimFactory, bail, split_evenly};
 
 use crate::crew::Crew;
+use crate::gathered::Gathered;
 use crate::offload::{Couriers, Offloaded};
 use crate::scheduler::{Scheduler, WORTH_SHARING};
 
@@ -29,6 +31,8 @@ pub struct PoolOptions {
     pub restarts: u32,
     /// How many envs `recv` returns.
     pub batch_size: Option<usize>,
+    /// The filters, from the envs outwards.
+    pub filters: Vec<FilterPlan>,
     /// The limits on waiting.
     pub patience: Patience,
     /// The env's id, or a description of its factory.
@@ -60,6 +64,11 @@ impl PoolOptions {
         self.workers.unwrap_or_else(|| usable_cores().max(for_batches)).max(1)
     }
 
+    /// The filters that each chunk has, and the rest: the first that mixes envs, and all after it.
+    fn split_filters(&self) -> (&[FilterPlan], &[FilterPlan]) {
+        self.filters.split_at(self.filters.iter().take_while(|filter| !filter.mixes_envs).count())
+    }
+
     /// Refuses sizes past the limits.
     pub fn validate(&self) -> Result<()> {
         if !(1..=MAX_ENVS).contains(&self.num_envs) || self.first_env > u32::MAX as usize {
@@ -70,6 +79,13 @@ impl PoolOptions {
                 InvalidArgument,
                 "batch_size must be between 1 and num_envs ({}), not {size}",
                 self.num_envs
+            );
+        }
+        if let (Some(_), (_, [filter, ..])) = (self.batch_size, self.split_filters()) {
+            let name = &filter.name;
+            bail!(
+                InvalidArgument,
+                "the filter `{name}` needs all envs to step together, so there can be no batch_size"
             );
         }
         if let Some(workers) = self.workers.filter(|&workers| workers > MAX_WORKERS) {
@@ -106,7 +122,9 @@ fn wrapped(blueprint: &Blueprint, options: &PoolOptions) -> Result<SimFactory> {
         // No episode lasts 2^32 steps, and users write such numbers to mean no limit.
         limit => limit.and_then(Result::ok),
     };
-    let (blueprint, restarts, statistics) = (blueprint.clone(), options.restarts, options.episode_statistics);
+    let (mut blueprint, restarts, statistics) =
+        (blueprint.clone(), options.restarts, options.episode_statistics);
+    blueprint.wrappers.extend(options.split_filters().0.iter().map(|filter| filter.wrap.clone()));
     Ok(Arc::new(move |envs: Range<usize>| {
         if blueprint.shards.is_some() {
             return blueprint.wrappers.iter().try_fold((blueprint.build)(envs)?, |sim, wrap| wrap(sim));
@@ -161,14 +179,29 @@ pub fn assemble(blueprint: &Blueprint, options: &PoolOptions) -> Result<(Vec<Epi
     crew.for_each(&mut built, true, patience, |(envs, sim)| {
         *sim = Some(envyard_core::wrappers::catch_panic(None, || build(envs.clone())));
     });
-    let mut chunks: Vec<Episodes> = Vec::new();
+    let mut sims: Vec<Box<dyn Sim>> = Vec::new();
     for (envs, sim) in built {
         let sim = sim.expect("every task has run").map_err(|error| error.offset_env(envs.start))?;
-        if let Some(first) = chunks.first() {
+        if let Some(first) = sims.first() {
             first.spec().expect_same(sim.spec()).map_err(|error| error.at_env(envs.start))?;
         }
-        chunks.push(Episodes::new(sim, envs.start, options.autoreset, options.episode_statistics));
+        sims.push(sim);
     }
-    let is_remote = chunks[0].remote().is_some();
-    Ok((chunks, Scheduler::new((!is_remote).then_some(crew), patience.clone(), cost)))
+    let is_remote = sims[0].remote().is_some();
+    let mut scheduler = Scheduler::new((!is_remote).then_some(crew), patience.clone(), cost);
+    if let (_, mixing @ [_, ..]) = options.split_filters() {
+        let above = scheduler.above()?;
+        let whole: Box<dyn Sim> = match (sims.len(), is_remote) {
+            (1, false) => sims.remove(0),
+            _ => Box::new(Gathered::new(sims, scheduler)),
+        };
+        (sims, scheduler) = (vec![mixing.iter().try_fold(whole, |sim, filter| (filter.wrap)(sim))?], above);
+    }
+    let mut end = options.first_env;
+    let chunk = |sim: Box<dyn Sim>| {
+        let first = end;
+        end += sim.num_envs();
+        Episodes::new(sim, first, options.autoreset, options.episode_statistics)
+    };
+    Ok((sims.into_iter().map(chunk).collect(), scheduler))
 }

@@ -157,7 +157,7 @@ impl VecEnv {
                 return Ok(());
             }
             let running = self.chunks.iter_mut().zip(&flights.running).filter(|(_, running)| **running);
-            next_ready(&mut running.collect::<Vec<_>>(), |(chunk, _)| chunk)?;
+            next_ready(&mut running.collect::<Vec<_>>(), |(chunk, _)| chunk.remote())?;
         }
     }
 

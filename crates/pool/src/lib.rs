@@ -4,8 +4,11 @@
 
 mod assemble;
 mod attributes;
+mod buffered;
 mod crew;
 mod first_ready;
+mod gathered;
+mod learning;
 mod offload;
 mod parallel;
 mod reset;

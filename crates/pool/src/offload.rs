@@ -7,53 +7,44 @@ use std::thread;
 use std::time::Duration;
 
 use envyard_core::snapshot::Reader;
-use envyard_core::wrappers::catch_panic;
 use envyard_core::{
     Columns, Command, Dict, Error, Orders, Outcome, Patience, Progress, Remote, Result, RowsMut, Seed, Sim,
     SimFactory, Spec, Wait, bail,
 };
 
+use crate::buffered::Buffered;
 use crate::crew::stay_awake_until;
 
 /// A batch with its own copy of everything that it reads and writes, so that it can be abandoned.
 struct Parcel {
-    sim: Box<dyn Sim>,
+    batch: Buffered,
     commands: Vec<Command>,
     actions: Columns,
     seeds: Vec<Option<Seed>>,
     options: Option<Dict>,
-    outcome: Outcome,
-    moved: Vec<bool>,
-    observations: Columns,
-    result: Result<()>,
+    recording: bool,
 }
 
 impl Parcel {
     fn new(sim: Box<dyn Sim>) -> Box<Self> {
-        let (spec, envs) = (sim.spec(), sim.num_envs());
         Box::new(Self {
-            commands: vec![Command::Hold; envs],
-            actions: Columns::zeros(&spec.action, envs),
+            commands: vec![Command::Hold; sim.num_envs()],
+            actions: Columns::zeros(&sim.spec().action, sim.num_envs()),
             seeds: Vec::new(),
             options: None,
-            outcome: Outcome::new(spec, envs),
-            moved: vec![false; envs],
-            observations: Columns::zeros(&spec.observation, envs),
-            result: Ok(()),
-            sim,
+            recording: false,
+            batch: Buffered::new(sim),
         })
     }
 
     fn run(&mut self) {
-        let Self { sim, commands, actions, seeds, options, outcome, moved, observations, result } = self;
-        moved.iter_mut().zip(&*commands).for_each(|(moved, &command)| *moved = command != Command::Hold);
-        outcome.clear();
-        *result = catch_panic(sim.progress().as_deref(), || {
-            sim.advance(
-                &Orders { commands, actions: actions.rows(), seeds, options: options.as_ref() },
-                outcome,
-            )?;
-            sim.observe(Some(moved), &mut observations.rows_mut())
+        let Self { batch, commands, actions, seeds, options, recording } = self;
+        batch.run(&Orders {
+            commands,
+            actions: actions.rows(),
+            seeds,
+            options: options.as_ref(),
+            recording: *recording,
         });
     }
 }
@@ -197,7 +188,7 @@ impl Sim for Offloaded {
     }
 
     fn inner(&mut self) -> Option<&mut dyn Sim> {
-        Some(&mut *self.parcel.as_mut()?.sim)
+        Some(&mut *self.parcel.as_mut()?.batch.sim)
     }
 
     fn start(&mut self, orders: &Orders) -> Result<()> {
@@ -205,7 +196,7 @@ impl Sim for Offloaded {
         parcel.commands.copy_from_slice(orders.commands);
         parcel.actions.rows_mut().copy_from(orders.actions, None);
         orders.seeds.clone_into(&mut parcel.seeds);
-        parcel.options = orders.options.cloned();
+        (parcel.options, parcel.recording) = (orders.options.cloned(), orders.recording);
         self.wait = Some(self.patience.wait());
         // The couriers own the receiver, so this cannot fail.
         self.parcel
@@ -228,23 +219,15 @@ impl Sim for Offloaded {
         }
         self.wait = None;
         self.overdue.take().map_or(Ok(()), Err)?;
-        let parcel = self.parcel()?;
-        parcel.result.clone()?;
-        let moved = (0..parcel.moved.len()).filter(|&env| parcel.moved[env]);
-        moved.for_each(|env| outcome.copy_env(env, &parcel.outcome, env));
-        Ok(())
+        self.parcel()?.batch.report(0, outcome)
     }
 
     fn observe(&mut self, which: Option<&[bool]>, out: &mut RowsMut) -> Result<()> {
-        out.copy_from(self.parcel()?.observations.rows(), which);
-        Ok(())
+        self.parcel()?.batch.observations().map(|rows| out.copy_from(rows, which))
     }
 
     fn load(&mut self, env: usize, state: &mut Reader) -> Result<()> {
-        let Parcel { sim, moved, observations, .. } = self.parcel()?;
-        sim.load(env, state)?;
-        moved.iter_mut().enumerate().for_each(|(index, moved)| *moved = index == env);
-        sim.observe(Some(moved), &mut observations.rows_mut())
+        self.parcel()?.batch.load(env, state)
     }
 
     fn repair(&mut self, failed: Option<usize>) -> Result<Range<usize>> {
@@ -255,8 +238,7 @@ impl Sim for Offloaded {
         }
         self.overdue = None;
         if let Some(parcel) = &mut self.parcel {
-            let unheard = parcel.result.as_ref().err().map(|error| error.env_index().unwrap_or(0));
-            return parcel.sim.repair(failed.or(unheard));
+            return parcel.batch.repair(failed);
         }
         // A thread cannot be stopped. It keeps the old batch, and another takes its place.
         self.couriers.hire()?;

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use envyard_core::{Episodes, Patience, Result, Rows, Targets};
+use envyard_core::{Episodes, Patience, Remote, Result, Rows, Targets};
 use smallvec::SmallVec;
 
 use crate::crew::{Crew, STAY_AWAKE};
@@ -16,6 +16,7 @@ const WORTH_WAKING: Duration = Duration::from_micros(60);
 pub struct Scheduler {
     /// `None` if the chunks are remote.
     crew: Option<Crew>,
+    is_concurrent: bool,
     patience: Patience,
     /// What a step of all chunks takes on one thread: a guess at first, then measured.
     cost: Duration,
@@ -47,7 +48,20 @@ impl Task<'_, '_> {
 impl Scheduler {
     /// Schedules on `crew`, or with none, as remote work.
     pub fn new(crew: Option<Crew>, patience: Patience, cost: Duration) -> Self {
-        Self { crew, patience, cost, last_finished: Instant::now() }
+        let is_concurrent = crew.as_ref().is_none_or(Crew::has_helpers);
+        Self { crew, is_concurrent, patience, cost, last_finished: Instant::now() }
+    }
+
+    /// A scheduler for the one chunk into which this one's chunks are gathered.
+    pub fn above(&self) -> Result<Self> {
+        let own = Self::new(Some(Crew::new(1, 1)?), self.patience.clone(), self.cost);
+        Ok(Self { is_concurrent: self.is_concurrent, ..own })
+    }
+
+    /// Whether the chunks are remote work.
+    #[inline]
+    pub fn is_remote(&self) -> bool {
+        self.crew.is_none()
     }
 
     /// What a step is expected to take.
@@ -59,7 +73,7 @@ impl Scheduler {
     /// Whether anything runs off the caller's thread.
     #[inline]
     pub fn is_concurrent(&self) -> bool {
-        self.crew.as_ref().is_none_or(Crew::has_helpers)
+        self.is_concurrent
     }
 
     /// Plans each chunk, carries the plan out and delivers the results.
@@ -82,18 +96,29 @@ impl Scheduler {
             let actions = if actions.is_empty() { actions } else { actions.slice(rows) };
             tasks.push(Task { chunk, actions, targets, result: Ok(()) });
         }
-        let Some(crew) = &mut self.crew else { return run_remotely(&mut tasks, plan) };
+        if self.is_remote() {
+            return run_remotely(&mut tasks, plan);
+        }
+        self.share(&mut tasks, |task| task.result = task.run(&plan));
+        tasks.into_iter().try_for_each(|task| task.result)
+    }
+
+    /// Runs `work`, which must not panic, on one item for each chunk: on the crew, if that is worth it.
+    #[inline]
+    pub fn share<T: Send>(&mut self, items: &mut [T], work: impl Fn(&mut T) + Sync) {
         let started = Instant::now();
-        let cost = if crew.has_helpers() && self.cost >= WORTH_SHARING {
-            let wake = self.cost >= WORTH_WAKING || started - self.last_finished < STAY_AWAKE / 2;
-            crew.for_each(&mut tasks, wake, &self.patience, |task| task.result = task.run(&plan))
-        } else {
-            tasks.iter_mut().for_each(|task| task.result = task.run(&plan));
-            Some(started.elapsed())
+        let cost = match &mut self.crew {
+            Some(crew) if crew.has_helpers() && self.cost >= WORTH_SHARING => {
+                let wake = self.cost >= WORTH_WAKING || started - self.last_finished < STAY_AWAKE / 2;
+                crew.for_each(items, wake, &self.patience, work)
+            }
+            _ => {
+                items.iter_mut().for_each(work);
+                Some(started.elapsed())
+            }
         };
         self.cost = cost.map_or(self.cost, |cost| (self.cost * 3 + cost) / 4);
         self.last_finished = Instant::now();
-        tasks.into_iter().try_for_each(|task| task.result)
     }
 }
 
@@ -108,7 +133,7 @@ fn run_remotely(tasks: &mut [Task], plan: impl Fn(&mut Episodes)) -> Result<()> 
         tasks.iter_mut().filter_map(|task| Some(task.chunk.remote()?.token())).collect();
     tasks[0].chunk.remote().map_or(Ok(()), |remote| remote.wait_any(&tokens))?;
     let mut pending: SmallVec<[&mut Task; 16]> = tasks.iter_mut().collect();
-    while let Some(index) = next_ready(&mut pending, |task| task.chunk)? {
+    while let Some(index) = next_ready(&mut pending, |task| task.chunk.remote())? {
         let task = &mut *pending[index];
         if task.chunk.proceed(task.actions)? {
             task.deliver()?;
@@ -120,18 +145,21 @@ fn run_remotely(tasks: &mut [Task], plan: impl Fn(&mut Episodes)) -> Result<()> 
     Ok(())
 }
 
-/// Waits until the chunk of one of `pending` is ready, and returns its place.
-pub fn next_ready<T>(pending: &mut [T], chunk: impl Fn(&mut T) -> &mut Episodes) -> Result<Option<usize>> {
+/// Waits until the remote work of one of `pending` is ready, and returns its place.
+pub fn next_ready<T>(
+    pending: &mut [T],
+    remote_of: impl Fn(&mut T) -> Option<&mut dyn Remote>,
+) -> Result<Option<usize>> {
     while !pending.is_empty() {
         let mut tokens = SmallVec::<[usize; 16]>::new();
         for (index, item) in pending.iter_mut().enumerate() {
-            let Some(remote) = chunk(item).remote() else { return Ok(Some(index)) };
+            let Some(remote) = remote_of(item) else { return Ok(Some(index)) };
             if remote.is_ready() {
                 return Ok(Some(index));
             }
             tokens.push(remote.token());
         }
-        chunk(&mut pending[0]).remote().map_or(Ok(()), |remote| remote.wait_any(&tokens))?;
+        remote_of(&mut pending[0]).map_or(Ok(()), |remote| remote.wait_any(&tokens))?;
     }
     Ok(None)
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use envyard_core::snapshot::{Header, Reader, Writer, digest};
-use envyard_core::{Error, ErrorKind, Result, RowsMut, Targets};
+use envyard_core::{Dict, Error, ErrorKind, Result, RowsMut, Targets};
 
 use crate::vec_env::State;
 use crate::{Step, VecEnv};
@@ -11,38 +11,42 @@ use crate::{Step, VecEnv};
 impl VecEnv {
     /// The state of every env, from which [`VecEnv::restore`] continues exactly.
     pub fn snapshot(&mut self) -> Result<Vec<u8>> {
-        self.save(0..self.num_envs())
+        self.save(None)
     }
 
-    /// The state of one env.
+    /// The state of one env, without what filters have learnt from all.
     pub fn snapshot_env(&mut self, env: usize) -> Result<Vec<u8>> {
         self.locate(env)?;
-        self.save(env..env + 1)
+        self.save(Some(env))
     }
 
     /// Returns every env to a snapshot, and gives the observations and infos of that moment.
     ///
     /// A Python env is unpickled, which runs code: restore only what you trust.
     pub fn restore(&mut self, snapshot: &[u8]) -> Result<Step> {
-        self.restored(0..self.num_envs(), snapshot)
+        self.restored(None, snapshot)
     }
 
     /// Puts the snapshot of one env into any slot. The others stay as they are.
     pub fn restore_env(&mut self, env: usize, snapshot: &[u8]) -> Result<Step> {
         self.locate(env)?;
-        self.restored(env..env + 1, snapshot)
+        self.restored(Some(env), snapshot)
     }
 
     /// [`VecEnv::restore`] into memory that a binding owns. [`VecEnv::infos`] has the infos.
     pub fn restore_raw(&mut self, snapshot: &[u8], observations: RowsMut) -> Result<()> {
-        self.load(0..self.num_envs(), snapshot, observations)
+        self.load(None, snapshot, observations)
     }
 
-    fn restored(&mut self, rows: Range<usize>, snapshot: &[u8]) -> Result<Step> {
+    fn restored(&mut self, only: Option<usize>, snapshot: &[u8]) -> Result<Step> {
         let mut step = self.blank_step();
-        self.load(rows, snapshot, step.observations.rows_mut())?;
+        self.load(only, snapshot, step.observations.rows_mut())?;
         self.complete(&mut step);
         Ok(step)
+    }
+
+    fn rows(&self, only: Option<usize>) -> Range<usize> {
+        only.map_or(0..self.num_envs(), |env| env..env + 1)
     }
 
     fn header(&self, rows: Range<usize>) -> Result<Header> {
@@ -73,15 +77,37 @@ impl VecEnv {
         })
     }
 
-    fn load_envs(&mut self, rows: Range<usize>, mut state: Reader, trusted: bool) -> Result<()> {
+    fn load_envs(
+        &mut self,
+        rows: Range<usize>,
+        mut state: Reader,
+        trusted: bool,
+        with_learners: bool,
+    ) -> Result<()> {
         for row in rows {
             let (chunk, env) = self.locate(row)?;
             self.chunks[chunk].load(env, &mut state, trusted)?;
         }
-        state.finish()
+        if !with_learners || self.learners()?.is_empty() {
+            return state.finish();
+        }
+        let (statistics, frozen): (Vec<Dict>, Vec<bool>) = state.take()?;
+        state.finish()?;
+        self.set_filter_statistics(&statistics)?;
+        self.learners()?
+            .into_iter()
+            .zip(frozen)
+            .for_each(|((_, learner), frozen)| *learner.frozen() = frozen);
+        Ok(())
     }
 
-    fn save(&mut self, rows: Range<usize>) -> Result<Vec<u8>> {
+    fn save_learners(&mut self, state: &mut Writer) -> Result<()> {
+        let frozen: Vec<bool> = self.learners()?.into_iter().map(|(_, learner)| *learner.frozen()).collect();
+        if frozen.is_empty() { Ok(()) } else { state.put(&(self.filter_statistics()?, frozen)) }
+    }
+
+    fn save(&mut self, only: Option<usize>) -> Result<Vec<u8>> {
+        let rows = self.rows(only);
         self.expect_running()?;
         self.expect_landed().map_err(|error| refusal(error.context("no snapshot can be made")))?;
         let mut state = Writer::with_header(&self.header(rows.clone())?)?;
@@ -89,11 +115,13 @@ impl VecEnv {
             Err(error) if error.kind() == ErrorKind::Interrupted => {
                 self.settle(Err(error)).map(|()| Vec::new())
             }
+            Ok(()) if only.is_none() => self.save_learners(&mut state).map(|()| state.seal()),
             saved => saved.map(|()| state.seal()),
         }
     }
 
-    fn load(&mut self, rows: Range<usize>, snapshot: &[u8], observations: RowsMut) -> Result<()> {
+    fn load(&mut self, only: Option<usize>, snapshot: &[u8], observations: RowsMut) -> Result<()> {
+        let rows = self.rows(only);
         if rows.len() == self.num_envs() {
             self.expect_open()
         } else {
@@ -105,8 +133,8 @@ impl VecEnv {
         // What is here now, to go back to if some env refuses its state after others have taken theirs.
         let mut before = Writer::default();
         let can_undo = self.is_running() && self.save_envs(rows.clone(), &mut before).is_ok();
-        if let Err(error) = self.load_envs(rows.clone(), state, self.workers().is_some()) {
-            let undone = can_undo && self.load_envs(rows, Reader::new(before.bytes()), true).is_ok();
+        if let Err(error) = self.load_envs(rows.clone(), state, self.workers().is_some(), only.is_none()) {
+            let undone = can_undo && self.load_envs(rows, Reader::new(before.bytes()), true, false).is_ok();
             if !undone && !matches!(self.state, State::Fresh) {
                 self.state = State::Broken(error.clone());
             }

@@ -305,6 +305,25 @@ impl Pool {
         shards::Host::new(this, allocate)
     }
 
+    fn filter_statistics<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
+        to_python(py, &self.hold()?.envs.filter_statistics().or_raise()?.into())
+    }
+
+    fn set_filter_statistics(&self, statistics: Vec<Object>) -> PyResult<()> {
+        let statistics = statistics.iter().map(dict_from_python).collect::<PyResult<Vec<_>>>()?;
+        self.hold()?.envs.set_filter_statistics(&statistics).or_raise()
+    }
+
+    fn freeze_filters(&self, frozen: bool) -> PyResult<()> {
+        self.hold()?.envs.freeze_filters(frozen).or_raise()
+    }
+
+    /// The options that a configuration file sets.
+    #[staticmethod]
+    fn options_in(py: Python<'_>, path: std::path::PathBuf) -> PyResult<Object<'_>> {
+        to_python(py, &envyard::Config::options_in(path).or_raise()?.into())
+    }
+
     fn snapshot<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
         Ok(PyBytes::new(py, &self.with_envs(py, VecEnv::snapshot)?))
     }

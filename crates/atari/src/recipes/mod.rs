@@ -7,7 +7,8 @@ mod workers;
 
 use std::sync::Arc;
 
-use envyard_core::wrappers::{ClipReward, FrameStack, LifeLoss, OpeningMoves, Padding};
+use envyard_core::filters::{ClipReward, Filtered, FrameStack, Padding};
+use envyard_core::wrappers::{LifeLoss, OpeningMoves};
 use envyard_core::{Access, Args, Arguments, Blueprint, Dict, Result, Sim, Value, bail};
 
 use self::frames::Frames;
@@ -104,10 +105,10 @@ impl Recipe {
                 }
             }
             if recipe.clip_reward {
-                sim = Box::new(ClipReward::new(sim, -1.0..=1.0));
+                sim = Filtered::around(sim, "clip_reward", |_| Ok(ClipReward { low: -1.0, high: 1.0 }))?;
             }
             let padding = if recipe.library == Library::Gymnasium { Padding::First } else { Padding::Zeros };
-            Ok(Box::new(FrameStack::new(sim, recipe.stack_size, padding)?))
+            Filtered::around(sim, "frame_stack", |below| FrameStack::new(below, recipe.stack_size, padding))
         })
     }
 }

@@ -132,6 +132,9 @@ impl Field {
 }
 
 impl Infos {
+    /// The key of the dict that holds a step's records.
+    pub const RECORDS: &str = "records";
+
     /// `len` empty dicts.
     pub fn new(len: usize) -> Self {
         Self { len, fields: Vec::new(), next: 0 }
@@ -172,6 +175,12 @@ impl Infos {
             Data::Nested(infos) if field.used && field.key == *key => Some(infos),
             _ => None,
         })
+    }
+
+    /// The envs that have a key. One that has it twice comes twice.
+    pub fn holders(&self, key: &str) -> impl Iterator<Item = usize> {
+        let fields = self.fields.iter().filter(move |field| field.used && field.key == *key);
+        fields.flat_map(|field| (0..self.len).filter(|&env| field.mask[env]))
     }
 
     #[inline(always)]
@@ -263,6 +272,12 @@ impl Infos {
         if let Data::Values(values) = &mut field.data {
             values[env] = value.into();
         }
+    }
+
+    /// Adds a named value to an env's records.
+    #[cold]
+    pub fn record(&mut self, env: usize, name: &str, value: Value) {
+        self.nested(env, Self::RECORDS).set_value(env, name, value);
     }
 
     /// Sets every key of a dict.

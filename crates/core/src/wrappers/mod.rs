@@ -1,8 +1,6 @@
 //! Rules that every backend shares. Each is a [`Sim`](crate::Sim) around another, below autoreset.
 
-mod clip_reward;
 mod detour;
-mod frame_stack;
 mod guard;
 mod life_loss;
 mod opening_moves;
@@ -10,8 +8,6 @@ mod restarts;
 mod statistics;
 mod time_limit;
 
-pub use clip_reward::ClipReward;
-pub use frame_stack::{FrameStack, Padding};
 pub use guard::{Guard, catch_panic};
 pub use life_loss::LifeLoss;
 pub use opening_moves::OpeningMoves;

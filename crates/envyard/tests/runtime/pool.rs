@@ -113,7 +113,7 @@ fn evaluation_gives_each_env_its_share_however_short_its_episodes_are() {
     let config = Config::new("mock/Constant-v0").num_envs(2).each_env_kwargs(lengths.into());
     let mut envs = config.episode_statistics(true).make_vec().unwrap();
     let mut policy = |_: &Step, _: &mut Columns| Ok(());
-    let played = evaluate(&mut envs, &mut policy, 0, Budget::Episodes(5), |_, _| Ok(())).unwrap();
+    let played = evaluate(&mut envs, &mut policy, 0, Budget::Episodes(5), &mut ()).unwrap();
     assert_eq!(played.episodes.iter().map(|episode| episode.length).collect::<Vec<_>>(), [1, 1, 1, 50, 50]);
     assert_eq!(played.mean_return(), Some(20.6));
 }

@@ -115,7 +115,7 @@ fn advance(
     if commands.contains(&Command::Step) {
         wire::take_rows(&mut input, envs.actions.rows_mut(), true)?;
     }
-    let orders = Orders { commands: &commands, actions: Rows::NONE, seeds, options };
+    let orders = Orders { seeds, options, ..Orders::bare(&commands) };
     let targets = Targets::observations(observations.slice(0..envs.num_envs()));
     envs.run(|chunk| chunk.plan_orders(&orders, first_env), targets)?;
     let moves = |&command: &Command| command != Command::Hold;

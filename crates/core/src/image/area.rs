@@ -1,15 +1,10 @@
-//! Gray and resized pictures, with the very bytes that OpenCV gives.
+//! Shrinks pictures by averaging over areas.
 
 use std::ops::Range;
 
 use fearless_simd::{Level, Simd, dispatch, f32x16, i32x16, prelude::*, u8x16, u8x64};
 
 use crate::{Result, bail};
-
-/// `cv2.cvtColor(pixel, cv2.COLOR_RGB2GRAY)`.
-pub fn gray([red, green, blue]: [u8; 3]) -> u8 {
-    ((9798 * u32::from(red) + 19235 * u32::from(green) + 3735 * u32::from(blue) + (1 << 14)) >> 15) as u8
-}
 
 /// Output pixels are made this many at a time.
 const LANES: usize = 16;
@@ -138,8 +133,13 @@ impl AreaResize {
             blocks: taps.iter().flat_map(Taps::sources).fold(0, |blocks, x| blocks | Self::block_of(x)),
             shuffles: Shuffles::new(taps, from[1]),
         });
-        let level = if crate::simd_allowed() { Level::new() } else { Level::baseline() };
-        Ok(Self { from, strips: strips.collect(), rows, columns, finish, level })
+        Ok(Self { from, strips: strips.collect(), rows, columns, finish, level: crate::simd_level() })
+    }
+
+    /// For one channel of several. OpenCV rounds halves up only in pictures of 1, 3 or 4.
+    pub(super) fn for_channels(mut self, channels: usize) -> Self {
+        self.finish.1 *= f32::from(matches!(channels, 1 | 3 | 4));
+        self
     }
 
     /// The bit that stands for the block with the pixel `x`.

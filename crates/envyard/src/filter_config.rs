@@ -1,0 +1,66 @@
+//! A filter as a configuration names it.
+
+use envyard_core::{Dict, Result, Value, bail};
+use serde::{Serialize, Serializer};
+
+use crate::Natural;
+
+const MAX_FILTERS: usize = 256;
+
+/// A filter's name and arguments. It is written as the bare name, or as a table with `name` among the arguments.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FilterConfig {
+    /// The name of a built-in filter, or of one in the [`Registry`](crate::Registry).
+    pub name: String,
+    /// Its arguments.
+    pub arguments: Dict,
+}
+
+impl FilterConfig {
+    /// The filter with its default arguments.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into(), arguments: Dict::new() }
+    }
+
+    /// Gives it an argument.
+    pub fn set(mut self, name: &str, value: impl Into<Value>) -> Self {
+        self.arguments.insert(name, value);
+        self
+    }
+
+    /// Reads the option `filters`: a list, a single filter, or none.
+    pub(crate) fn list(written: &Value) -> Result<Vec<Self>> {
+        match written {
+            Value::None => Ok(Vec::new()),
+            Value::List(all) | Value::Tuple(all) if all.len() > MAX_FILTERS => {
+                bail!(InvalidArgument, "there may be at most {MAX_FILTERS} filters")
+            }
+            Value::List(all) | Value::Tuple(all) => all.iter().map(Self::read).collect(),
+            one => Ok(vec![Self::read(one)?]),
+        }
+    }
+
+    fn read(written: &Value) -> Result<Self> {
+        let mut arguments = written.as_dict().cloned().unwrap_or_default();
+        match arguments.remove("name").as_ref().unwrap_or(written) {
+            Value::Text(name) => Ok(Self { name: name.clone(), arguments }),
+            _ => bail!(
+                WrongType,
+                "a filter is a name, or a table with its `name` and arguments, not {written}"
+            ),
+        }
+    }
+}
+
+impl From<&str> for FilterConfig {
+    fn from(name: &str) -> Self {
+        Self::new(name)
+    }
+}
+
+impl Serialize for FilterConfig {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let name = [("name".into(), self.name.as_str().into())];
+        Natural(Value::Dict(name.into_iter().chain(self.arguments.clone()).collect())).serialize(serializer)
+    }
+}
