@@ -77,7 +77,7 @@ impl Request<'_> {
             episode_statistics: config.episode_statistics,
             restarts: config.restarts,
             batch_size: config.batch_size,
-            filters: self.filters.clone(),
+            filters: self.filters.to_vec(),
             patience: Patience { timeout, interrupt: embedding.interrupt.clone() },
             id: config.env.clone(),
             settings: Vec::new(),
@@ -155,7 +155,7 @@ impl Registry {
     pub fn make_embedded(&self, config: &Config, embedding: &Embedding) -> Result<VecEnv> {
         let arguments = arguments(config, embedding)?;
         let request =
-            Request { config, arguments: &arguments, embedding, filters: self.filter_plans(config)? };
+            Request { config, arguments: &arguments, embedding, filters: &self.filter_plans(config)? };
         request.pool_options()?;
         if let Some(shards) = &embedding.shards {
             return request.build(shards.blueprint(config.restarts), Vec::new());

@@ -16,7 +16,7 @@ pub struct Request<'a> {
     /// The constructors' arguments, `render_mode` among them.
     pub arguments: &'a Arguments,
     pub(crate) embedding: &'a Embedding,
-    pub(crate) filters: Vec<FilterPlan>,
+    pub(crate) filters: &'a [FilterPlan],
 }
 
 pub(crate) type Plan = Arc<dyn Fn(&Request) -> Result<Blueprint> + Send + Sync>;
