@@ -51,10 +51,16 @@ pub use value::{Dict, Value};
 
 /// Whether envs may use SIMD beyond the target's baseline. `ENVYARD_SIMD=off` forbids it; results are the same.
 pub fn simd_allowed() -> bool {
-    std::env::var_os("ENVYARD_SIMD").is_none_or(|setting| setting != "off")
+    static ALLOWED: std::sync::LazyLock<bool> =
+        std::sync::LazyLock::new(|| std::env::var_os("ENVYARD_SIMD").is_none_or(|setting| setting != "off"));
+    *ALLOWED
 }
 
 /// The widest SIMD that this machine has and [`simd_allowed`] allows.
+#[inline]
 pub fn simd_level() -> fearless_simd::Level {
-    if simd_allowed() { fearless_simd::Level::new() } else { fearless_simd::Level::baseline() }
+    use fearless_simd::Level;
+    static LEVEL: std::sync::LazyLock<Level> =
+        std::sync::LazyLock::new(|| if simd_allowed() { Level::new() } else { Level::baseline() });
+    *LEVEL
 }

@@ -1,7 +1,5 @@
 //! NumPy's legacy `RandomState`, as far as Flatland draws from it.
 
-use std::sync::LazyLock;
-
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha512};
 
@@ -138,12 +136,7 @@ fn fold(word: u32) -> u32 {
 
 /// Renews the state `rounds * (BLOCKS - 1)` times.
 fn twist<const BLOCKS: usize>(words: &mut [u32; WORDS], rounds: usize) {
-    #[multiversion::multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
-    fn widest<const BLOCKS: usize>(words: &mut [u32; WORDS], rounds: usize) {
-        twist_in_lanes::<BLOCKS>(words, rounds);
-    }
-    static SIMD: LazyLock<bool> = LazyLock::new(envyard_core::simd_allowed);
-    if *SIMD { widest::<BLOCKS>(words, rounds) } else { twist_in_lanes::<BLOCKS>(words, rounds) }
+    fearless_simd::dispatch!(envyard_core::simd_level(), _ => twist_in_lanes::<BLOCKS>(words, rounds));
 }
 
 /// Every episode skips two million words, so this is one long loop of whole vectors, over a buffer that

@@ -1,10 +1,7 @@
 //! Steps bodies of four numbers many at a time, with the SIMD that the CPU has.
 
-use std::sync::LazyLock;
-
 use envyard_core::{Command, Outcome, Result, Rows, Transition};
-use multiversion::multiversion;
-use multiversion::target::target_cfg_f;
+use fearless_simd::Simd;
 
 /// `N` lanes of each of `K` quantities.
 pub type Block<const K: usize, const N: usize> = [[f64; N]; K];
@@ -37,21 +34,49 @@ pub fn step_together<const K: usize, B: Body<K>>(
     actions: Rows,
     outcome: &mut Outcome,
 ) -> Result<bool> {
-    static ALLOWED: LazyLock<bool> =
-        LazyLock::new(|| cfg!(target_env = "gnu") && envyard_core::simd_allowed());
-    Ok(bodies.len() >= 4 && *ALLOWED && step_wide(bodies, commands, actions.get(0)?, outcome))
+    if bodies.len() < 4 || !cfg!(target_env = "gnu") {
+        return Ok(false);
+    }
+    #[cfg(target_arch = "x86_64")]
+    {
+        // Only the levels that have fused multiply-add.
+        let level = envyard_core::simd_level();
+        if let Some(simd) = level.as_avx512() {
+            return step_wide(simd, bodies, commands, actions, outcome);
+        } else if let Some(simd) = level.as_avx2() {
+            return step_wide(simd, bodies, commands, actions, outcome);
+        }
+    }
+    // NEON is the baseline there, so the level alone does not tell whether it is wanted.
+    #[cfg(target_arch = "aarch64")]
+    if let Some(simd) = envyard_core::simd_level().as_neon().filter(|_| envyard_core::simd_allowed()) {
+        return step_wide(simd, bodies, commands, actions, outcome);
+    }
+    Ok(false)
 }
 
-#[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl+avx512bw+fma", "x86_64+avx2+fma", "aarch64+neon"))]
 fn step_wide<const K: usize, B: Body<K>>(
+    simd: impl Simd,
+    bodies: &mut [B],
+    commands: &[Command],
+    actions: Rows,
+    outcome: &mut Outcome,
+) -> Result<bool> {
+    let actions = actions.get(0)?;
+    simd.vectorize(
+        #[inline(always)]
+        || step_blocks(bodies, commands, actions, outcome),
+    );
+    Ok(true)
+}
+
+#[inline(always)]
+fn step_blocks<const K: usize, B: Body<K>>(
     bodies: &mut [B],
     commands: &[Command],
     actions: &[i64],
     outcome: &mut Outcome,
-) -> bool {
-    if !target_cfg_f!(any(target_feature = "fma", target_feature = "neon")) {
-        return false;
-    }
+) {
     let mut first = 0;
     while first < bodies.len() {
         first += match bodies.len() - first {
@@ -59,7 +84,6 @@ fn step_wide<const K: usize, B: Body<K>>(
             _ => step_block::<K, 8, B>(first, bodies, commands, actions, outcome),
         };
     }
-    true
 }
 
 /// Steps up to `N` bodies from `first` on. Spare lanes repeat the last body.
