@@ -42,14 +42,15 @@ pub fn blueprint(
     recipe: Option<&Recipe>,
     roms: impl FnOnce() -> Result<PathBuf>,
 ) -> Result<Blueprint> {
-    let read = |env| Config::read(id, Args::new(&arguments.of(env)));
+    let first_env = arguments.first_env;
+    let read = |row| Config::read(id, Args::new(&arguments.of(first_env + row)));
     let configs = (0..arguments.each.len().max(1)).map(read).collect::<Result<Vec<_>>>()?;
     let cartridge =
         Cartridge::load(id.game, &roms()?, engine()).map_err(|cause| error!(InvalidArgument, "{cause}"))?;
     let frames = if recipe.is_none() && configs[0].frameskip == Frameskip::Fixed(1) { 1 } else { 4 };
     let own_recipe = recipe.cloned();
     let build = move |envs: std::ops::Range<usize>| {
-        let configs = envs.map(|env| configs.get(env).unwrap_or(&configs[0]).clone());
+        let configs = envs.map(|env| configs.get(env - first_env).unwrap_or(&configs[0]).clone());
         let envs = NativeEnvs::new(&cartridge, configs.collect())?;
         match &own_recipe {
             Some(recipe) => recipe.over(envs),
