@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from gymnasium.envs.toy_text.frozen_lake import generate_random_map, is_valid
 from gymnasium.utils.env_checker import check_env
-from support import MODES, assert_same, assert_same_run, reference, run_script
+from support import MODES, assert_same, assert_same_run, reference, resident_mib, run_script
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
 
@@ -185,6 +185,22 @@ def test_auto_goes_to_python_for_what_is_not_native(make_vec):
     assert make_vec("Pendulum-v1", 1, g=np.float32(9.8)).backend == "python"
     with pytest.raises(ValueError, match="render_mode"):
         make_vec("CartPole-v1", 1, render_mode="rgb_array_list", backend="native")
+
+
+@pytest.mark.parametrize(
+    ("desc", "limit"),
+    [(["S" * 5000] * 5000, "16777216 cells"), (["S" * 10**6] * 10**6, "1 GiB"), ([["S"] * 10**6] * 10**6, "1 GiB")],
+    ids=["large", "vast texts", "vast lists"],
+)
+def test_an_absurd_lake_is_refused(make_vec, desc, limit):
+    with pytest.raises(ValueError, match=f"desc.*{limit}"):
+        make_vec("FrozenLake-v1", 1, desc=desc)
+
+
+def test_many_envs_share_a_large_lake(make_vec):
+    before = resident_mib()
+    envs = make_vec("FrozenLake-v1", 1000, desc=["F" * 1000] * 999 + ["F" * 999 + "S"])
+    assert envs.reset(seed=0)[0].tolist() == [999_999] * 1000 and resident_mib() - before < 100
 
 
 def test_a_references_attribute_cannot_be_set_to_no_effect():

@@ -166,6 +166,9 @@ def test_one_distance_map_equals_its_slice_of_all():
     assert np.array_equal(env.call("distance_map", 5), env.distance_map[5])
 
 
+LARGEST = {"x_dim": 1024, "y_dim": 1024}
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
@@ -184,6 +187,12 @@ def test_one_distance_map_equals_its_slice_of_all():
         ({"braking_delta": 1}, "braking_delta"),
         ({"rewards": {"collision_factor": -1}}, "collision_factor"),
         ({"tree_depth": 30}, "tree_depth"),
+        ({"n_agents": 10**9}, "1 to 32767"),
+        ({"n_agents": 30_000, "tree_depth": 8}, "4 GiB"),
+        ({**LARGEST, "n_agents": 200, "rail_generator": "random"}, "n_agents must be at most 128"),
+        ({**LARGEST, "nr_extra": 10**5, "rail_generator": "complex"}, "nr_extra must be at most 128"),
+        ({**LARGEST, "n_agents": 1000, "n_cities": 1000, "line_length": 1000}, "line_length must be at most"),
+        ({**LARGEST, "predict_conflicts": True, "predictor_depth": 1000}, "below 256"),
         ({"step_memory": 0}, "step_memory"),
         ({"step_memory": 10**12}, "4 GiB"),
         ({"scenario": "missing.pkl"}, "missing.pkl"),

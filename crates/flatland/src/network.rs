@@ -260,6 +260,16 @@ impl Network {
         })
     }
 
+    /// Refuses so many sets of targets that their distances would not fit.
+    pub(crate) fn check_room_for(&self, targets: usize) -> Result<()> {
+        ensure!(
+            targets * self.runs.len() <= MAX_DISTANCE_ENTRIES,
+            Scene,
+            "the distance maps of {targets} different targets on so many rails would take more than 2 GiB"
+        );
+        Ok(())
+    }
+
     /// Distances to the nearest usable place of `targets`. Equal sets share one table.
     pub(crate) fn distances_to(
         &mut self,
@@ -271,11 +281,7 @@ impl Network {
         if let Some(known) = self.distances.get(&ids) {
             return Ok(known.clone());
         }
-        ensure!(
-            self.distances.len() * self.runs.len() < MAX_DISTANCE_ENTRIES,
-            Scene,
-            "the distance maps of so many different targets on so many rails would take more than 2 GiB"
-        );
+        self.check_room_for(self.distances.len() + 1)?;
         let mut from_run_ends = vec![NONE; self.runs.len()];
         let mut frontier = BinaryHeap::new();
         let mut reach = |run: u32, distance: u32, frontier: &mut BinaryHeap<_>| {

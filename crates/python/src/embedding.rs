@@ -10,7 +10,7 @@ use pyo3::types::{PyBytes, PyDict};
 
 use crate::errors::{OrRaise, exception};
 use crate::shards;
-use crate::values::{dict_from_python, from_python};
+use crate::values::{dict_from_python, option_from_python};
 
 static FORKS: AtomicU64 = AtomicU64::new(0);
 
@@ -127,7 +127,8 @@ pub fn configure(
 ) -> PyResult<(Config, Embedding, Signals)> {
     let mut config = Config::new(env);
     for (name, value) in options {
-        config.set_by_name(&name.extract::<String>()?, from_python(&value)?).or_raise()?;
+        let name: String = name.extract()?;
+        config.set_by_name(&name, option_from_python(&name, &value)?).or_raise()?;
     }
     let (signals, context) = (Signals::default(), context.as_any());
     let watched = signals.clone();

@@ -52,6 +52,34 @@ pub fn from_python(object: &Bound<'_, PyAny>) -> PyResult<Value> {
     convert(object, 0)
 }
 
+/// The value for an option. A list may hold one object many times over, and so be tiny in Python and vast here.
+pub fn option_from_python(name: &str, object: &Bound<'_, PyAny>) -> PyResult<Value> {
+    const MOST_BYTES: usize = 1 << 30;
+    fn room_after(object: &Bound<'_, PyAny>, room: usize, depth: usize) -> Option<usize> {
+        let room = room.checked_sub(size_of::<Value>())?;
+        let items = if object.is_exact_instance_of::<PyString>() || object.is_exact_instance_of::<PyBytes>() {
+            return room.checked_sub(object.len().unwrap_or(0));
+        } else if depth >= MAX_DEPTH / 2 {
+            return Some(room);
+        } else if let Ok(dict) = object.cast_exact::<PyDict>() {
+            dict.values().try_iter()
+        } else if object.is_exact_instance_of::<PyList>() || object.is_exact_instance_of::<PyTuple>() {
+            object.try_iter()
+        } else {
+            return Some(room);
+        };
+        items.into_iter().flatten().flatten().try_fold(room, |room, item| room_after(&item, room, depth + 1))
+    }
+    match room_after(object, MOST_BYTES, 0) {
+        Some(_) => from_python(object),
+        None => Err(envyard::error!(
+            InvalidArgument,
+            "the lists and texts in `{name}` are over the limit of 1 GiB"
+        ))
+        .or_raise(),
+    }
+}
+
 /// The dict for any mapping.
 pub fn dict_from_python(mapping: &Bound<'_, PyAny>) -> PyResult<Dict> {
     entries(mapping, 0)

@@ -123,6 +123,7 @@ impl Flatland {
 
     /// Replaces the observation.
     pub fn with_observer(mut self, observer: impl Observer + 'static) -> Result<Self> {
+        observer.check(self.setup.generator.dimensions())?;
         self.setup.parts = observer.parts(self.setup.generator.dimensions());
         self.setup.observer = Box::new(observer);
         self.checked()

@@ -33,7 +33,7 @@ impl Default for ComplexRails {
 }
 
 impl RailGenerator for ComplexRails {
-    fn check(&self, Dimensions { height, width, trains }: Dimensions) -> Result<()> {
+    fn check(&self, dimensions @ Dimensions { height, width, trains }: Dimensions) -> Result<()> {
         let Self { min_dist, max_dist, nr_extra, .. } = *self;
         let pairs = self.nr_start_goal.unwrap_or(trains);
         let map = format!("a map with x_dim={width} and y_dim={height}");
@@ -51,7 +51,7 @@ impl RailGenerator for ComplexRails {
             "nr_start_goal={pairs} pairs do not fit on {map}"
         );
         ensure!(nr_extra <= 100_000, Parameters, "nr_extra must be at most 100000, not {nr_extra}");
-        Ok(())
+        super::check_searches(pairs + nr_extra, dimensions, "nr_start_goal + nr_extra")
     }
 
     fn lay_out(&self, dimensions: Dimensions, rng: &mut RandomState) -> Result<Layout> {

@@ -101,6 +101,17 @@ impl Procedural {
     }
 }
 
+/// Refuses more searches of a whole map than end within seconds. `what` names the arguments that set their number.
+fn check_searches(searches: usize, Dimensions { height, width, .. }: Dimensions, what: &str) -> Result<()> {
+    let most = (1 << 27) / (height * width).max(1);
+    ensure!(
+        searches <= most,
+        Parameters,
+        "{what} must be at most {most} on a map with x_dim={width} and y_dim={height}, not {searches}"
+    );
+    Ok(())
+}
+
 pub(crate) const DEFAULT_DIMENSIONS: Dimensions = Dimensions { height: 30, width: 30, trains: 7 };
 
 pub(crate) fn default_speed_ratios() -> Vec<(Fraction, f64)> {

@@ -10,6 +10,9 @@ use crate::grid::{Cell, DIAMOND, Grid, Heading, MAX_SIDE, Place, reverse};
 use crate::network::{NONE, Network};
 use crate::random::RandomState;
 
+/// The most starts, stops and targets of all trains together. Lines of four cities are always within it.
+const MAX_WAYPOINTS: usize = 1 << 17;
+
 /// The parameters of the sparse generator, named as in the reference's `env_generator`.
 #[derive(Debug, Clone, PartialEq)]
 pub struct SparseRails {
@@ -66,6 +69,12 @@ impl RailGenerator for SparseRails {
             self.max_rail_pairs_in_city,
             2 * side + 2,
             side + 2
+        );
+        let waypoints = dimensions.trains.saturating_mul(line_length.min(self.city_limit(dimensions)));
+        ensure!(
+            waypoints <= MAX_WAYPOINTS,
+            Parameters,
+            "n_agents times line_length must be at most {MAX_WAYPOINTS}, not {waypoints}"
         );
         Ok(())
     }
@@ -142,6 +151,9 @@ impl SparseRails {
         trains: usize,
         rng: &mut RandomState,
     ) -> Result<Vec<Line>> {
+        let (legs, stations) =
+            (self.line_length.min(cities.len()) - 1, cities.iter().map(|city| city.tracks as usize).sum());
+        network.check_room_for((trains * legs).min(stations))?;
         let mut lines = Vec::with_capacity(trains);
         let mut itinerary = Vec::new();
         for handle in 0..trains {

@@ -23,7 +23,8 @@ impl Default for RandomRails {
 }
 
 impl RailGenerator for RandomRails {
-    fn check(&self, Dimensions { height, width, .. }: Dimensions) -> Result<()> {
+    fn check(&self, dimensions @ Dimensions { height, width, trains }: Dimensions) -> Result<()> {
+        super::check_searches(trains, dimensions, "with the random generator, n_agents")?;
         ensure!(
             height.min(width) >= 3,
             Parameters,

@@ -36,6 +36,11 @@ pub trait Observer: Send {
     /// The arrays of an observation. One part is a `Box`, and several are a `Tuple` of them.
     fn parts(&self, dimensions: Dimensions) -> Vec<Part>;
 
+    /// Refuses sizes for which it would need too much memory.
+    fn check(&self, _dimensions: Dimensions) -> crate::Result<()> {
+        Ok(())
+    }
+
     /// Called when a new episode begins or a snapshot is restored.
     fn start(&mut self, _world: &World) {}
 

@@ -15,6 +15,8 @@ use crate::world::World;
 
 const MAX_TREE_DEPTH: u32 = 8;
 const MAX_PREDICTOR_DEPTH: usize = 1000;
+/// Cells times predicted steps: 2 GiB if every cell has rails.
+const MAX_FORECAST: usize = 1 << 28;
 
 /// The features in each group of the split and normalised forms: node data, distance, agent data.
 const GROUPS: [std::ops::Range<usize>; 3] = [0..REMAINING, REMAINING..SAME_DIRECTION, SAME_DIRECTION..12];
@@ -186,6 +188,16 @@ impl Observer for TreeObserver {
             TreeFormat::Split => GROUPS.map(|group| unbounded(vec![nodes * group.len()])).into(),
             TreeFormat::Normalized => vec![Part { shape: vec![nodes * 12], low: -1.0, high: 1.0 }],
         }
+    }
+
+    fn check(&self, Dimensions { height, width, .. }: Dimensions) -> Result<()> {
+        let most = MAX_FORECAST / (height * width).max(1);
+        ensure!(
+            !self.options.predict_conflicts || self.options.predictor_depth < most,
+            Parameters,
+            "with predict_conflicts on a map of this size, predictor_depth must be below {most}"
+        );
+        Ok(())
     }
 
     fn start(&mut self, world: &World) {
