@@ -6,7 +6,8 @@ import subprocess
 import pytest
 from support import ROOT, run_script
 
-PAGES = [ROOT / "README.md", *(ROOT / "docs" / f"{name}.md" for name in ("options", "snapshots", "first-ready"))]
+NAMES = ("options", "snapshots", "first-ready", "pictures", "flatland", "atari")
+PAGES = [ROOT / "README.md", *(ROOT / "docs" / f"{name}.md" for name in NAMES)]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

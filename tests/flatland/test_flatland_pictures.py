@@ -14,7 +14,7 @@ def make(**options):
 def cells(env):
     """The picture as [row, column, y, x, channel]."""
     rows, columns = env.grid.shape
-    picture = env.render().astype(int)
+    picture = env.render()
     margin = (picture.shape[1] - columns * SIDE) // 2
     return picture[: rows * SIDE, margin : margin + columns * SIDE].reshape(rows, SIDE, columns, SIDE, 3).swapaxes(1, 2)
 
@@ -53,11 +53,14 @@ def test_trains_and_breakdowns_are_where_they_are():
     breakdowns = 0
     for trains in drive(env, 150):
         picture = cells(env)
+        red, green, blue = np.moveaxis(picture, -1, 0)
         on_map = {tuple(cell) for cell in trains["position"].tolist() if cell[0] >= 0}
         broken = {tuple(cell) for cell in trains["position"][trains["state"] == BROKEN].tolist()}
         stations = {tuple(cell[:2]) for name in ("start", "target") for cell in env.timetable[name].tolist()}
-        is_red = (picture[..., 0] > 200) & (picture[..., 1:].max(-1) < 70)
-        is_colored = (np.ptp(picture, axis=-1) > 70) & ~is_red
+        is_red = (red > 200) & (green < 70) & (blue < 70)
+        is_colored = (
+            np.maximum(np.maximum(red, green), blue) - np.minimum(np.minimum(red, green), blue) > 70
+        ) & ~is_red
         assert where(is_colored[:, :, 5:15, 5:15].sum((2, 3)) > 30) - stations == on_map - stations
         # The sign of a breakdown is at the train's top right corner.
         signs = where(is_red[:, :, :3, -4:].any((2, 3)))

@@ -62,16 +62,14 @@ impl Canvas {
         for (row, coverage) in rows.zip(stamp.coverage.chunks(stamp.width).skip(hidden_rows)) {
             let pixels = pixels[row * width..][columns.clone()].chunks_mut(8);
             for (pixels, coverage) in pixels.zip(coverage[hidden_columns..].chunks(8)) {
-                // Most of the box around a slanted line is empty.
-                if coverage == [0; 8] {
-                    continue;
-                }
-                for (pixel, &covered) in pixels.iter_mut().zip(coverage) {
-                    match covered {
-                        0 => {}
-                        255 => *pixel = color,
-                        _ => *pixel = mix(*pixel, color, covered),
-                    }
+                // Most of a shape's box is either empty or full.
+                if coverage == [255; 8] && pixels.len() == 8 {
+                    pixels.copy_from_slice(&[color; 8]);
+                } else if coverage != [0; 8] {
+                    pixels
+                        .iter_mut()
+                        .zip(coverage)
+                        .for_each(|(pixel, &share)| *pixel = mix(*pixel, color, share));
                 }
             }
         }

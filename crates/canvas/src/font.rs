@@ -1,6 +1,6 @@
 //! Text that changes from frame to frame.
 
-use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
 use crate::{Canvas, Color, Shape, Stamp, text_width};
 
@@ -8,13 +8,14 @@ use crate::{Canvas, Color, Shape, Stamp, text_width};
 #[derive(Clone, Debug)]
 pub struct Font {
     height: f32,
-    letters: BTreeMap<char, Stamp>,
+    /// By ASCII code.
+    letters: Vec<OnceLock<Stamp>>,
 }
 
 impl Font {
     /// Letters of this height.
     pub fn new(height: f32) -> Self {
-        Self { height, letters: BTreeMap::new() }
+        Self { height, letters: vec![OnceLock::new(); 128] }
     }
 
     /// From one letter to the next, in pixels.
@@ -23,12 +24,14 @@ impl Font {
     }
 
     /// Writes text around `center`.
-    pub fn write(&mut self, canvas: &mut Canvas, text: &str, [x, y]: [i32; 2], color: Color) {
-        let (pitch, height) = (self.pitch(), self.height);
+    pub fn write(&self, canvas: &mut Canvas, text: &str, [x, y]: [i32; 2], color: Color) {
+        let pitch = self.pitch();
         let first = x - (text.chars().count() as i32 - 1) * pitch / 2;
-        for (letter, index) in text.chars().zip(0..) {
-            let new = || Stamp::new(&Shape::text(&letter.to_string(), [0.0, 0.0], height));
-            canvas.stamp(self.letters.entry(letter).or_insert_with(new), [first + index * pitch, y], color);
+        for (letter, index) in
+            text.chars().map(|letter| if letter.is_ascii() { letter } else { '?' }).zip(0..)
+        {
+            let new = || Stamp::new(&Shape::text(&letter.to_string(), [0.0, 0.0], self.height));
+            canvas.stamp(self.letters[letter as usize].get_or_init(new), [first + index * pitch, y], color);
         }
     }
 }

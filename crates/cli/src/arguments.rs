@@ -73,6 +73,12 @@ pub struct RunArguments {
     /// Writes one row for each episode.
     #[arg(long, value_name = "FILE.csv")]
     pub log: Option<PathBuf>,
+    /// Films the run, a frame after every step. Several envs are tiled.
+    #[arg(long, value_name = "FILE.gif")]
+    pub record: Option<PathBuf>,
+    /// Shows the run in a window, at the env's frame rate. Closing the window ends the run.
+    #[arg(long)]
+    pub watch: bool,
     /// Logs each episode for TensorBoard.
     #[arg(long, value_name = "FOLDER")]
     pub tensorboard: Option<PathBuf>,

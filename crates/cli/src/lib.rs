@@ -2,6 +2,7 @@
 
 mod arguments;
 mod bench;
+mod pictures;
 mod run;
 
 use std::ffi::OsString;

@@ -7,20 +7,22 @@ use envyard::{
 };
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::Maker;
 use crate::arguments::RunArguments;
+use crate::{Maker, pictures};
 
 /// Plays, and returns what to print.
 pub fn run(arguments: &RunArguments, maker: &Maker) -> Result<String> {
-    let config = arguments.env.config()?.episode_statistics(true);
+    let config = pictures::configure(arguments.env.config()?.episode_statistics(true), arguments)?;
     let mut envs = maker.make(&config, &arguments.env)?;
     let num_envs = envs.num_envs() as u64;
     let budget = arguments
         .steps
         .map_or(Budget::Episodes(arguments.episodes.unwrap_or(num_envs.max(10))), Budget::Steps);
+    // First, since it may refuse the run, and a log replaces its file at once.
+    let pictures = pictures::recorder(&envs, arguments)?;
     let log = arguments.log.as_ref().map(CsvRecorder::episodes).transpose()?;
     let board = arguments.tensorboard.as_ref().map(TensorBoardRecorder::new).transpose()?;
-    let mut recorders = (Bar::new(budget), (log, board));
+    let mut recorders = (Bar::new(budget), ((log, board), pictures));
     let evaluation =
         evaluate(&mut envs, &mut RandomPolicy::new(arguments.seed), arguments.seed, budget, &mut recorders);
     drop(recorders);

@@ -25,6 +25,8 @@ mod making;
 pub mod mock;
 mod natural;
 mod parallel;
+#[cfg(any(feature = "film", feature = "window"))]
+mod picture_recorder;
 mod policy;
 mod recorders;
 mod registry;
@@ -58,6 +60,8 @@ pub use filter_config::FilterConfig;
 pub use making::Embedding;
 pub use natural::Natural;
 pub use parallel::{make_parallel, make_parallel_vec};
+#[cfg(any(feature = "film", feature = "window"))]
+pub use picture_recorder::PictureRecorder;
 pub use policy::{FromConfig, Policy, RandomPolicy, RandomPolicyConfig};
 #[cfg(feature = "tensorboard")]
 pub use recorders::TensorBoardRecorder;
@@ -83,3 +87,7 @@ pub fn check(env: &str) -> Result<Report> {
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]
 struct Readme;
+
+#[cfg(all(doctest, feature = "classic", feature = "draw", feature = "film"))]
+#[doc = include_str!("../../../docs/pictures.md")]
+struct Pictures;

@@ -21,8 +21,8 @@ impl Legend {
         let letter = (width as f32 / 80.0).round();
         let sign = 1.7 * letter;
         let signs = [
-            (trains::train([0.0; 2], map::angle(1), 0.7 * sign), [BLUE, WHITE]),
-            (trains::train([0.0; 2], map::angle(1), sign), [WHITE, BLUE]),
+            (trains::train([0.0; 2], map::angle(1), 0.7 * sign, 0.1 * sign), [BLUE, WHITE]),
+            (trains::train([0.0; 2], map::angle(1), sign, 0.05 * sign), [WHITE, BLUE]),
             (trains::breakdown([0.0; 2], sign / 2.0), [RED, WHITE]),
             (map::target([0.0; 2], 1.2 * sign), [BLUE, WHITE]),
         ];
@@ -35,7 +35,7 @@ impl Legend {
         self.size[1]
     }
 
-    pub fn draw(&mut self, canvas: &mut Canvas, world: &World) {
+    pub fn draw(&self, canvas: &mut Canvas, world: &World) {
         let mut counts = [0; 4];
         for train in world.trains() {
             counts[match train.state() {
@@ -48,7 +48,7 @@ impl Legend {
         canvas.block([0, self.top as i32], self.size, INK);
         let (slot, pitch, y) =
             (self.size[0] as i32 / 5, self.font.pitch(), (self.top + self.size[1] / 2) as i32);
-        let mut write = |canvas: &mut Canvas, text: String, left: i32| {
+        let write = |canvas: &mut Canvas, text: String, left: i32| {
             self.font.write(canvas, &text, [left + text.len() as i32 * pitch / 2, y], PAPER);
         };
         write(canvas, format!("step {}/{}", world.elapsed_steps(), world.scene().max_steps()), pitch);

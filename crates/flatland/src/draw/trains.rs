@@ -16,10 +16,10 @@ const LEAST_LENGTH: f32 = 8.0;
 const NUMBERED: usize = 18;
 
 /// A train: its edge, and its body.
-pub(super) fn train(center: Point, angle: f32, length: f32) -> [Shape; 2] {
+pub(super) fn train(center: Point, angle: f32, length: f32, edge: f32) -> [Shape; 2] {
     let corners = [[0.0, -52.0], [31.0, -20.0], [31.0, 44.0], [-31.0, 44.0], [-31.0, -20.0], [0.0, -52.0]];
     let body = Shape::polygon(corners).placed(center, angle, length / 100.0);
-    [body.clone().outline((0.1 * length).max(1.5)), body]
+    [body.clone().outline((2.0 * edge).max(1.5)), body]
 }
 
 /// The sign of a breakdown: a disc, and a cross on it.
@@ -57,7 +57,7 @@ impl Pieces {
         let stamps = |shapes: [Shape; 2]| shapes.map(|shape| Stamp::new(&shape));
         let posed = |heading, exit| {
             let (center, angle) = pose(heading, exit, side);
-            stamps(train(center, angle, length))
+            stamps(train(center, angle, length, 0.05 * length))
         };
         let sign = match cell_size {
             NUMBERED.. => breakdown(toward(center, FRAC_PI_4, 0.74 * side), 0.3 * side),
@@ -65,7 +65,8 @@ impl Pieces {
         };
         Self {
             trains: [0, 1, 2, 3].map(|heading| [0, 1, 2, 3].map(|exit| posed(heading, exit))),
-            waiting: [0, 1, 2, 3].map(|heading| stamps(train(center, angle(heading), 0.62 * side))),
+            waiting: [0, 1, 2, 3]
+                .map(|heading| stamps(train(center, angle(heading), 0.56 * side, 0.08 * side))),
             alarm: Stamp::new(&Shape::circle(center, 0.74 * length).outline(0.12 * length)),
             breakdown: stamps(sign),
             numbers: (cell_size >= NUMBERED).then(|| Font::new(0.3 * side)),
@@ -73,7 +74,7 @@ impl Pieces {
     }
 
     /// Trains that wait at their start lie lowest, and the signs of breakdowns on top.
-    pub fn draw(&mut self, canvas: &mut Canvas, frame: Frame, world: &World, colors: &[Color]) {
+    pub fn draw(&self, canvas: &mut Canvas, frame: Frame, world: &World, colors: &[Color]) {
         let shown = |is_wanted: fn(TrainState) -> bool| {
             let handles = (0..colors.len()).filter(move |&handle| is_wanted(world.trains()[handle].state()));
             handles.filter_map(|handle| {
@@ -97,7 +98,7 @@ impl Pieces {
             let ways = exits(world.scene().grid().tile(cell), heading) & !(1 << reverse(heading));
             let exit = if ways.is_power_of_two() { ways.trailing_zeros() as Heading } else { heading };
             put(canvas, &self.trains[usize::from(heading)][usize::from(exit)], corner, [INK, colors[handle]]);
-            if let Some(font) = &mut self.numbers {
+            if let Some(font) = &self.numbers {
                 let (center, angle) = pose(heading, exit, frame.side as f32);
                 let label = toward(center, angle, -0.06 * frame.side as f32);
                 let at = [0, 1].map(|axis| corner[axis] + label[axis].round() as i32);

@@ -1,0 +1,33 @@
+//! `--record` and `--watch`.
+
+use envyard::{Config, PictureRecorder, Result, Sheet, VecEnv, bail};
+
+use crate::arguments::RunArguments;
+
+fn are_wanted(arguments: &RunArguments) -> bool {
+    arguments.record.is_some() || arguments.watch
+}
+
+/// The configuration, with the render mode that the flags need.
+pub fn configure(config: Config, arguments: &RunArguments) -> Result<Config> {
+    match config.render_mode.as_deref() {
+        _ if !are_wanted(arguments) => Ok(config),
+        None | Some("rgb_array") => Ok(config.render_mode("rgb_array")),
+        Some(mode) => {
+            bail!(InvalidArgument, "--record and --watch need the render mode \"rgb_array\", not {mode:?}")
+        }
+    }
+}
+
+/// What the flags ask for. No file has changed until the first frame.
+pub fn recorder(envs: &VecEnv, arguments: &RunArguments) -> Result<Option<PictureRecorder>> {
+    if !are_wanted(arguments) {
+        return Ok(None);
+    }
+    let recorder = PictureRecorder::new(envs)?;
+    let recorder = if arguments.watch { recorder.window()? } else { recorder };
+    if envs.num_envs() > Sheet::MAX_TILES {
+        eprintln!("note: the pictures show the first {} of the {} envs", Sheet::MAX_TILES, envs.num_envs());
+    }
+    arguments.record.iter().try_fold(recorder, PictureRecorder::film).map(Some)
+}
