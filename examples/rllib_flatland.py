@@ -15,10 +15,11 @@ config = (
 # Short journeys, in trains that take five steps to reach full speed.
 rails = {"rail_generator": "complex", "x_dim": 40, "y_dim": 40, "min_dist": 12, "max_dist": 14, "nr_extra": 0}
 trains = {"n_agents": 2, "speed_ratios": {1: 1}, "acceleration_delta": 0.2, "malfunction_interval": None}
-algorithm = envyard.rllib.configure(config, "Flatland-v0", tree_depth=1, **rails, **trains).build_algo()
 
-started = time.perf_counter()
-for iteration in range(1, 13):
-    print(f"iteration {iteration}: mean return {algorithm.train()['env_runners']['episode_return_mean']:.2f}")
-print(f"trained in {time.perf_counter() - started:.0f} s")
-algorithm.stop()
+if __name__ == "__main__":
+    algorithm = envyard.rllib.configure(config, "Flatland-v0", tree_depth=1, **rails, **trains).build_algo()
+    started = time.perf_counter()
+    for iteration in range(1, 13):
+        print(f"iteration {iteration}: mean return {algorithm.train()['env_runners']['episode_return_mean']:.2f}")
+    print(f"trained in {time.perf_counter() - started:.0f} s")
+    algorithm.stop()

@@ -158,9 +158,9 @@ def start_script(folder, source, env=None, **popen):
     )
 
 
-def run_script(folder, source, env=None):
+def run_script(folder, source, env=None, seconds=120):
     """Runs such a script, which must succeed, and returns what it printed on stdout and stderr."""
     process = start_script(folder, source, env)
-    out, err = process.communicate(timeout=120)
+    out, err = process.communicate(timeout=seconds)
     assert process.returncode == 0, err
     return out, err

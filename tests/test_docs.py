@@ -1,27 +1,43 @@
-"""The samples in the README and the pages run, and their links lead somewhere."""
+"""The samples in the README and the pages run, and their links lead somewhere.
+
+Those that need a trainer run from `sb3/` and `cluster/`.
+"""
 
 import re
 import subprocess
 
-import pytest
-from support import ROOT, run_script
-
-NAMES = ("options", "snapshots", "first-ready", "pictures", "flatland", "atari")
-PAGES = [ROOT / "README.md", *(ROOT / "docs" / f"{name}.md" for name in NAMES)]
+from doc_samples import PAGES, blocks, commands, for_each_page, python_samples, run_commands, run_python
+from support import ROOT
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@for_each_page(lambda page: python_samples(page, None))
 def test_the_python_samples_run(page, tmp_path):
-    samples = re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
-    assert samples
-    for sample in samples:
-        run_script(tmp_path, sample)
+    run_python(page, tmp_path)
 
 
-def test_links_lead_to_files():
-    for page in [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]:
-        targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-        assert [target for target in targets if not (page.parent / target).exists()] == [], page
+@for_each_page(commands)
+def test_the_commands_run(page, tmp_path):
+    run_commands(page, tmp_path)
+
+
+@for_each_page(lambda page: blocks(page, "rust"))
+def test_the_rust_samples_are_doctests(page):
+    sources = (source for source in (ROOT / "crates").glob("*/src/**/*.rs") if "include_str!" in source.read_text())
+    pattern = r'doc = include_str!\("(.*?)"\)'
+    included = {(it.parent / path).resolve() for it in sources for path in re.findall(pattern, it.read_text())}
+    assert page.resolve() in included
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_links_lead_to_files_and_headings():
+    for page in {*ROOT.glob("*.md"), *PAGES}:
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists() and (not anchor or anchor in anchors(target)), (page, path, anchor)
 
 
 def test_the_example_env_passes_its_check():

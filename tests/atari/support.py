@@ -3,6 +3,7 @@
 import ale_py
 import gymnasium as gym
 import numpy as np
+from support import assert_same
 
 gym.register_envs(ale_py)
 
@@ -16,26 +17,26 @@ def actions_for(envs, steps, seed=0):
     return np.repeat(actions, rng.integers(1, 4, steps), axis=0)[:steps]
 
 
-def assert_same(ours, theirs, when, keys=COUNTERS):
-    *our_arrays, our_info = ours
-    *their_arrays, their_info = theirs
-    for name, mine, reference in zip(("observation", "reward", "terminated", "truncated"), our_arrays, their_arrays):
-        assert np.array_equal(mine, reference), f"{name} differs at {when}"
-    for key in keys:
-        assert np.array_equal(our_info[key], their_info[key]), f"{key} differs at {when}"
+def assert_same_step(ours, theirs, when, keys=COUNTERS):
+    """The references differ in their dtypes for rewards and counters, so those are compared as float64."""
+
+    def parts(observations, *rest):
+        return observations, [np.asarray(part, np.float64) for part in (*rest[:-1], *(rest[-1][key] for key in keys))]
+
+    assert_same(parts(*ours), parts(*theirs), when)
 
 
 def play_beside(ours, theirs, steps, seed=0):
     """Returns how many episodes were terminated and how many truncated."""
     assert ours.single_observation_space == theirs.single_observation_space
     assert ours.single_action_space == theirs.single_action_space
-    assert_same(ours.reset(seed=seed), theirs.reset(seed=seed), "the reset")
+    assert_same_step(ours.reset(seed=seed), theirs.reset(seed=seed), "the reset")
     endings = np.zeros(2, int)
     for step, actions in enumerate(actions_for(ours, steps, seed)):
         expected = theirs.step(actions)
-        assert_same(ours.step(actions), expected, f"step {step}")
+        assert_same_step(ours.step(actions), expected, f"step {step}")
         endings += np.sum(expected[2:4], axis=1)
-    assert_same(ours.reset(), theirs.reset(), "a reset without a seed")
+    assert_same_step(ours.reset(), theirs.reset(), "a reset without a seed")
     ours.close()
     theirs.close()
     return endings

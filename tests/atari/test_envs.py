@@ -12,8 +12,12 @@ import envyard
 import gymnasium as gym
 import numpy as np
 import pytest
+<<<<<<< HEAD
 from atari.support import actions_for, assert_same, play_beside
 from envyard._making import Order
+=======
+from atari.support import actions_for, assert_same_step, play_beside
+>>>>>>> b5a28f2 (Run every sample of every page, and time Ray and RLlib on more sizes)
 
 ROMS = Path(ale_py.roms.__path__[0])
 IN_WORKERS = """adventure backgammon blackjack casino darkchambers hangman haunted_house klax miniature_golf othello
@@ -154,7 +158,7 @@ def test_a_snapshot_of_any_step_replays_with_or_without_the_translator(env_id, p
     for step, snapshot in enumerate(snapshots):
         assert np.array_equal(other.restore(snapshot)[0], results[step][0])
         for later in range(step + 1, len(actions) if step == 0 else min(step + 4, len(actions))):
-            assert_same(other.step(actions[later]), results[later], f"step {later}, restored at {step}")
+            assert_same_step(other.step(actions[later]), results[later], f"step {later}, restored at {step}")
 
 
 def test_a_snapshot_of_another_recipe_is_refused():

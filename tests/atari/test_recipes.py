@@ -5,7 +5,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from ale_py.vector_env import AtariVectorEnv
-from atari.support import actions_for, assert_same, play_beside
+from atari.support import actions_for, assert_same_step, play_beside
 from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation
 
 # With and without lives and FIRE; PAL, short frames, flicker and screens of other heights.
@@ -95,10 +95,10 @@ def test_ale_does_not_truncate_a_game_that_ends_on_the_limit():
         envyard.make_vec("Breakout-v4", 1, preprocess="ale", **limit),
         ale_reference("Breakout-v4", 1, **limit),
     )
-    assert_same(ours.reset(seed=0), theirs.reset(seed=0), "the reset")
+    assert_same_step(ours.reset(seed=0), theirs.reset(seed=0), "the reset")
     for step in range(118):
         expected = theirs.step(np.array([1]))
-        assert_same(ours.step(np.array([1])), expected, f"step {step}")
+        assert_same_step(ours.step(np.array([1])), expected, f"step {step}")
     assert expected[2][0]
 
 
@@ -120,7 +120,7 @@ def play_beside_baselines(env_id, recipe, steps, backend="native", arguments=Non
         observations, rewards, terminated, truncated, info = ours.step(actions)
         stacks, their_rewards, dones, infos = theirs.step(actions)
         expected = stacks.transpose(0, 3, 1, 2), their_rewards, dones, {}
-        assert_same((observations, rewards, terminated | truncated, {}), expected, f"step {step}", keys=())
+        assert_same_step((observations, rewards, terminated | truncated, {}), expected, f"step {step}", keys=())
         for env in np.flatnonzero(dones):
             endings += 1
             assert np.array_equal(info["final_obs"][env], infos[env]["terminal_observation"].transpose(2, 0, 1))
