@@ -9,12 +9,12 @@ from typing import Any
 import envyard
 import gymnasium
 import numpy as np
-from dict_env import dict_env
+from dict_env import DictEnv
 from timing import ROOT, Tables, markdown, race, random_actions, rate, stepper, verdict
 
 WORK = [("ALE/Pong-v5", 64, {"preprocess": "train"}, 0.7), ("CartPole-v1", 4096, {}, None)]
 SIZES: list[tuple[Any, int]] = [("CartPole-v1", num_envs) for num_envs in (1, 3, 1000, 100_000)]
-SIZES += [("FrozenLake-v1", 1000), (dict_env, 3), (dict_env, 1000)]
+SIZES += [("FrozenLake-v1", 1000), (DictEnv, 3), (DictEnv, 1000)]
 
 
 def beside_local() -> str:

@@ -9,11 +9,11 @@ from typing import Any
 
 import envyard
 import numpy as np
-from dict_env import dict_env
+from dict_env import DictEnv
 from timing import ROOT, Tables, markdown, race, rate, verdict
 
 SIZES: list[tuple[Any, int]] = [("CartPole-v1", num_envs) for num_envs in (1, 3, 1000)]
-SIZES += [("FrozenLake-v1", 1000), (dict_env, 3), (dict_env, 1000)]
+SIZES += [("FrozenLake-v1", 1000), (DictEnv, 3), (DictEnv, 1000)]
 # The trains and the depth of their trees: first the example's, then flatland-rl's defaults.
 WORLDS = [(2, 1), (7, 2)]
 ITERATIONS = 2
@@ -27,7 +27,7 @@ def sampling_row(env: Any, num_envs: int) -> list[object]:
     def config() -> Any:
         return PPOConfig().env_runners(num_env_runners=0, num_envs_per_env_runner=num_envs)
 
-    register_env("dict", dict_env)
+    register_env("dict", DictEnv)
     ours = envyard.rllib.configure(config(), env)
     theirs = config().environment(env if isinstance(env, str) else "dict")
     theirs.env_runners(env_to_module_connector=ours._env_to_module_connector, env_runner_cls=SingleAgentEnvRunner)
