@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import collections
 import contextlib
-import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -25,6 +24,14 @@ from ._vec_env import VecEnv
 # How long a shard gets to finish a call that its caller has walked away from, and to close its envs.
 _SECONDS_TO_SETTLE = 5.0
 _SECONDS_TO_CLOSE = 1.8
+
+
+class _Part(Order):
+    """An order for one shard. Autoreset, first-ready batches and filters that mix envs are left to the caller."""
+
+    def arguments(self) -> tuple[str, dict[str, Any], dict[str, Any]]:
+        env, options, context = super().arguments()
+        return env, {**options, "autoreset_mode": "Disabled", "batch_size": None}, {**context, "is_shard": True}
 
 
 class _Host:
@@ -84,7 +91,7 @@ class Link:
         placement = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
         self.actor = ray.remote(_Host).options(num_cpus=0, scheduling_strategy=placement).remote()
         options = {"workers": max(1, int(node["Resources"].get("CPU", 1)) // neighbours), **self.order.options}
-        return self.actor.build.remote(dataclasses.replace(self.order, options=options))
+        return self.actor.build.remote(_Part(self.order.env, options, self.order.first_env))
 
     def connect(self) -> None:
         """Under Ray Client the actors are on a network that the caller does not share."""

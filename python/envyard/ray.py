@@ -12,11 +12,8 @@ from ._vec_env import VecEnv
 
 __all__ = ["RayVecEnv", "make_vec"]
 
-# What the caller's pool does itself.
-_OF_A_SHARD = {"autoreset_mode": "Disabled", "batch_size": None}
 
-
-def make_vec(env: EnvSource, num_envs: int | None = None, shards: int = 2, **options: Any) -> RayVecEnv:
+def make_vec(env: EnvSource | None = None, num_envs: int | None = None, shards: int = 2, **options: Any) -> RayVecEnv:
     """`envyard.make_vec`, with the envs dealt out to `shards` actors on the cluster's nodes in turn.
 
     `workers` counts the threads or processes of each shard; by default the shards of a node share its CPUs.
@@ -40,7 +37,7 @@ class _Spread(Order):
         bounds = [num_envs * index // count for index in range(count + 1)]
         links: list[_actors.Link] = []
         for part in map(self.of_shard, map(range, bounds, bounds[1:])):
-            links.append(_actors.Link(dataclasses.replace(part, options=part.options | _OF_A_SHARD), links))
+            links.append(_actors.Link(part, links))
         try:
             _actors.start(links)
         except ConnectionError as loss:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -34,7 +35,7 @@ Config = TypeVar("Config", bound=AlgorithmConfig)
 ByAgent = dict[Any, Any]
 
 
-def configure(config: Config, env: EnvSource, **options: Any) -> Config:
+def configure(config: Config, /, env: EnvSource | None = None, **options: Any) -> Config:
     """Sets `config` up to train on `env`, and returns it. The options are those of `envyard.make`.
 
     Every env of every runner gets a stream of seeds of its own, derived from `config.seed` if that is set.
@@ -42,12 +43,16 @@ def configure(config: Config, env: EnvSource, **options: Any) -> Config:
     """
     order = Order.of_one(env, options)
     # One env tells us whether it has agents, and shows a slip here and not inside a remote runner.
-    probe = order.build()
+    probe = Order(order.env, _in_the_runner(order.options)).build()
     agents = probe.describe()["agents"]
     has_agents = bool(agents)
     spaces = [pair[0] for pair in map(World(probe).spaces, agents)] if has_agents else [probe.spaces()[0]]
+    learners = {each["name"] for each in probe.filter_statistics()}
     probe.close()
-    settings = {"env": order.portable_env(), **options}
+    _warn_of_learning(order.options.get("filters") or [], learners)
+    # A `config` file has been read by now, since a remote runner may not have it.
+    settings = {"env": order.portable_env(), **order.options}
+    del settings["autoreset_mode"]
 
     if not config.enable_env_runner_and_connector_v2:
         config.environment(MultiAgentEnv if has_agents else VectorEnv, env_config=settings)
@@ -65,6 +70,16 @@ def configure(config: Config, env: EnvSource, **options: Any) -> Config:
     runner = config.env_runner_cls or (MultiAgentEnvRunner if has_agents else SingleAgentEnvRunner)
     config.env_runners(env_runner_cls=_seeding_runner(runner))
     return config
+
+
+def _warn_of_learning(filters: Sequence[Any], learners: set[str]) -> None:
+    for each in (it if isinstance(it, Mapping) else {"name": it} for it in filters):
+        if each["name"] in learners and not each.get("frozen"):
+            warnings.warn(
+                f"each runner's `{each['name']}` learns on its own, and checkpoints do not hold what it has learnt; "
+                "give it `statistics` and `frozen`, or normalise with one of RLlib's connectors",
+                stacklevel=3,
+            )
 
 
 def _shared_policy(*_: Any, **__: Any) -> str:
@@ -149,9 +164,14 @@ class _Stream:
         return seed
 
 
+def _in_the_runner(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """A runner reserves one core, on which a worker would only add a round trip. Some options need one anyway."""
+    needs_worker = any(settings.get(name) for name in ("python", "timeout", "restarts"))
+    return {"workers": int(needs_worker), **settings}
+
+
 def _pool(settings: Mapping[str, Any], autoreset_mode: str) -> Any:
-    # A runner reserves one core.
-    return make_vec(**{"workers": 1, **settings}, autoreset_mode=autoreset_mode)
+    return make_vec(**_in_the_runner(settings), autoreset_mode=autoreset_mode)
 
 
 class GymnasiumVectorEnv(_Stream, VectorWrapper):
@@ -170,8 +190,7 @@ class MultiAgentEnv(_Stream, multi_agent_env.MultiAgentEnv):  # type: ignore[mis
     """One world. `settings` are the arguments of `envyard.make_parallel`."""
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
-        # RLlib steps its worlds one after another, so a worker process would only add a round trip.
-        self.world = make_parallel(**{"workers": 0 if settings.get("python") is None else 1, **settings})
+        self.world = make_parallel(**_in_the_runner(settings))
         self.possible_agents = list(self.world.possible_agents)
         self.agents = list(self.possible_agents)
         self.observation_spaces, self.action_spaces = self.world.observation_spaces, self.world.action_spaces

@@ -286,3 +286,21 @@ def test_after_ctrl_c_during_a_step_a_reset_goes_on(make_vec, monkeypatch):
         with pytest.raises(RuntimeError, match="reset"):
             envs.step([0] * 4)
         assert_plays_as_local(envs, make_vec("CartPole-v1", 4), 30)
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
+def test_filters_from_a_file_equal_a_local_pool(mode, make_vec, tmp_path):
+    # The first two run in the shards. The third mixes envs, so it and the last run in the caller.
+    filters = """["clip_action", {name = "frame_stack", stack_size = 2}, "normalize_observation", "flatten"]"""
+    file = tmp_path / "envs.toml"
+    file.write_text(f'env = "Pendulum-v1"\nnum_envs = 5\nmax_episode_steps = 6\nfilters = {filters}\n')
+    options = {"config": file, "autoreset_mode": mode, "records": True}
+    local = make_vec(**options)
+    with envyard.ray.make_vec(**options) as envs:
+        assert envs.observation_space.shape == (5, 6)
+        assert_plays_as_local(envs, local, 20)
+        assert_same(envs.filter_statistics(), local.filter_statistics())
+        snapshot = envs.snapshot()
+        assert snapshot == local.snapshot()
+        envs.reset()
+        assert_same(envs.restore(snapshot), local.restore(snapshot))

@@ -104,6 +104,24 @@ def test_with_a_seed_a_whole_run_repeats():
     np.testing.assert_equal(run(), run())
 
 
+def test_a_file_is_read_in_the_caller_and_its_filters_shape_what_is_sampled(tmp_path):
+    file = tmp_path / "env.toml"
+    file.write_text(
+        'env = "Pendulum-v1"\nnum_envs = 9\nfilters = [{name = "frame_stack", stack_size = 2}, "flatten"]\n'
+    )
+    config = configure(ppo(), config=file)
+    file.unlink()
+    episodes = runner(config).sample(num_timesteps=10)
+    assert [episode.get_observations(0).shape for episode in episodes] == [(6,)] * 2
+
+
+def test_a_filter_that_would_learn_apart_in_each_runner_is_warned_of(recwarn):
+    configure(ppo(), "CartPole-v1", filters=[{"name": "normalize_observation", "frozen": True}])
+    assert not [each for each in recwarn if "learns on its own" in str(each.message)]
+    with pytest.warns(UserWarning, match="`normalize_observation` learns on its own"):
+        configure(ppo(), "CartPole-v1", filters=["flatten", "normalize_observation"])
+
+
 def test_the_old_vector_env_equals_a_pool(make_vec):
     envs, pool = VectorEnv({"env": "CartPole-v1", "num_envs": 3}), make_vec("CartPole-v1", 3, autoreset_mode="Disabled")
     np.testing.assert_equal(envs.vector_reset(seeds=[4, 5, 6]), (list(pool.reset(seed=4)[0]), [{}] * 3))

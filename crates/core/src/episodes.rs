@@ -277,7 +277,7 @@ impl Episodes {
         let moving = || self.commands.iter().map(|&command| command != Command::Hold).collect::<Vec<_>>();
         self.choose(self.commands.contains(&Command::Hold).then(moving).as_deref());
         orders.seeds.get(ours).unwrap_or_default().clone_into(&mut self.seeds);
-        (self.options, self.is_relaying) = (orders.options.cloned(), true);
+        (self.options, self.recording, self.is_relaying) = (orders.options.cloned(), orders.recording, true);
     }
 
     /// Sets remote work going.

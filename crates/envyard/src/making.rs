@@ -31,6 +31,8 @@ pub struct Embedding {
     pub interrupt: Option<Interrupt>,
     /// The index of the first env, if this pool is a shard of a larger one.
     pub first_env: usize,
+    /// Whether it is such a shard.
+    pub is_shard: bool,
     /// The pools that hold the envs, if this is the larger one.
     pub shards: Option<Shards>,
 }
@@ -72,6 +74,7 @@ impl Request<'_> {
         let options = PoolOptions {
             num_envs: config.num_envs,
             first_env: embedding.first_env,
+            is_shard: embedding.is_shard,
             workers: config.workers,
             autoreset: config.autoreset_mode,
             episode_statistics: config.episode_statistics,

@@ -21,6 +21,8 @@ pub struct PoolOptions {
     pub num_envs: usize,
     /// The index of the first, for seeds and errors, when this pool is one shard of a larger one.
     pub first_env: usize,
+    /// Whether it is such a shard. The filters that mix envs are then left to the larger pool.
+    pub is_shard: bool,
     /// Threads or worker processes; by default, the usable cores.
     pub workers: Option<usize>,
     /// What happens when an episode ends.
@@ -117,6 +119,9 @@ fn native_chunks(envs: Range<usize>, threads: usize, cost: Duration, first_ready
 
 /// Builds a chunk's envs with every wrapper on.
 fn wrapped(blueprint: &Blueprint, options: &PoolOptions) -> Result<SimFactory> {
+    if blueprint.shards.is_some() {
+        return Ok(blueprint.build.clone());
+    }
     let limit = match blueprint.max_episode_steps.map(u32::try_from) {
         Some(Ok(0)) => bail!(InvalidArgument, "max_episode_steps must be positive"),
         // No episode lasts 2^32 steps, and users write such numbers to mean no limit.
@@ -126,9 +131,6 @@ fn wrapped(blueprint: &Blueprint, options: &PoolOptions) -> Result<SimFactory> {
         (blueprint.clone(), options.restarts, options.episode_statistics);
     blueprint.wrappers.extend(options.split_filters().0.iter().map(|filter| filter.wrap.clone()));
     Ok(Arc::new(move |envs: Range<usize>| {
-        if blueprint.shards.is_some() {
-            return blueprint.wrappers.iter().try_fold((blueprint.build)(envs)?, |sim, wrap| wrap(sim));
-        }
         let mut sim: Box<dyn Sim> = Box::new(Guard::new(blueprint.build.clone(), envs.clone())?);
         if restarts > 0 {
             sim = Box::new(Restarts::new(sim, restarts, envs.start));
@@ -189,7 +191,7 @@ pub fn assemble(blueprint: &Blueprint, options: &PoolOptions) -> Result<(Vec<Epi
     }
     let is_remote = sims[0].remote().is_some();
     let mut scheduler = Scheduler::new((!is_remote).then_some(crew), patience.clone(), cost);
-    if let (_, mixing @ [_, ..]) = options.split_filters() {
+    if let (false, (_, mixing @ [_, ..])) = (options.is_shard, options.split_filters()) {
         let above = scheduler.above()?;
         let whole: Box<dyn Sim> = match (sims.len(), is_remote) {
             (1, false) => sims.remove(0),

@@ -138,6 +138,7 @@ pub fn configure(
         python: context.get_item("python")?.extract()?,
         sys_path: context.get_item("sys_path")?.extract()?,
         first_env: context.get_item("first_env")?.extract()?,
+        is_shard: context.contains("is_shard")?,
         shards: context.get_item("shards").ok().map(|links| shards::connect(&links, &signals)).transpose()?,
         print_to_stderr: false,
         in_process: Some(in_process(signals.clone())),

@@ -3,9 +3,7 @@
 use std::ops::Range;
 
 use envyard_core::snapshot::{Reader, Writer};
-use envyard_core::{
-    Access, Autoreset, Command, Dict, Episodes, Orders, Result, Rows, RowsMut, Seed, Sim, Targets, bail,
-};
+use envyard_core::{Access, Autoreset, Command, Episodes, Orders, Result, Rows, RowsMut, Sim, Targets, bail};
 
 use super::wire::{self, Description, Failure, Request};
 use crate::VecEnv;
@@ -79,8 +77,11 @@ impl ShardHost {
         };
         let (request, earlier) = (input.take()?, std::mem::take(&mut self.snapshot));
         match &request {
-            Request::Advance { seeds, options } => {
-                return advance(envs, input, (seeds, options.as_ref()), observations, out);
+            Request::Advance { seeds, options, recording } => {
+                let commands = wire::take_commands(&mut input)?;
+                let (options, recording) = (options.as_ref(), *recording);
+                let orders = Orders { seeds, options, recording, ..Orders::bare(&commands) };
+                return advance(envs, input, &orders, observations, out);
             }
             &Request::Load { env, left, is_new } => {
                 self.snapshot = if is_new { input.rest().to_vec() } else { earlier };
@@ -107,17 +108,16 @@ fn put_observed(out: &mut Writer, observations: Rows, rows: Range<usize>) -> Res
 fn advance(
     envs: &mut VecEnv,
     mut input: Reader,
-    (seeds, options): (&[Option<Seed>], Option<&Dict>),
+    orders: &Orders,
     mut observations: RowsMut,
     out: &mut Writer,
 ) -> Result<Range<usize>> {
-    let (commands, first_env) = (wire::take_commands(&mut input)?, envs.options.first_env);
+    let (commands, first_env) = (orders.commands, envs.options.first_env);
     if commands.contains(&Command::Step) {
         wire::take_rows(&mut input, envs.actions.rows_mut(), true)?;
     }
-    let orders = Orders { seeds, options, ..Orders::bare(&commands) };
     let targets = Targets::observations(observations.slice(0..envs.num_envs()));
-    envs.run(|chunk| chunk.plan_orders(&orders, first_env), targets)?;
+    envs.run(|chunk| chunk.plan_orders(orders, first_env), targets)?;
     let moves = |&command: &Command| command != Command::Hold;
     let moved = commands.iter().position(moves).zip(commands.iter().rposition(moves));
     let rows = put_observed(out, observations.view(), moved.map_or(0..0, |(first, last)| first..last + 1))?;

@@ -78,7 +78,8 @@ impl Sim for Shard {
         }
         let seeds =
             if orders.commands.contains(&Command::Reset) { orders.seeds.to_vec() } else { Vec::new() };
-        self.send(&Request::Advance { seeds, options: orders.options.cloned() }, |out| {
+        let (options, recording) = (orders.options.cloned(), orders.recording);
+        self.send(&Request::Advance { seeds, options, recording }, |out| {
             wire::put_commands(out, orders.commands)?;
             match orders.commands.contains(&Command::Step) {
                 true => wire::put_rows(out, orders.actions, true),

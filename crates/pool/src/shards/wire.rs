@@ -53,6 +53,7 @@ pub enum Request {
     Advance {
         seeds: Vec<Option<Seed>>,
         options: Option<Dict>,
+        recording: bool,
     },
     CheckOptions(Dict),
     Render(usize),
