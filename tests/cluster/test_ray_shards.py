@@ -3,7 +3,6 @@
 import contextlib
 import copy
 import dataclasses
-import time
 
 import envyard
 import gymnasium as gym
@@ -166,12 +165,8 @@ def on_a_doomed_node(cluster, **options):
 
         def lose():
             cluster.remove_node(node, allow_graceful=False)
-            # On one machine, an actor outlives its node for a moment.
-            with contextlib.suppress(ray.exceptions.RayActorError):
-                for _ in range(2400):
-                    ray.get(envs._links[lost.argmax() // 2].actor.__ray_ready__.remote())
-                    time.sleep(0.05)
-                pytest.fail("the actor outlived its node")
+            # On one machine an actor outlives its node for a moment, and answers even after Ray has given it up.
+            assert eventually(envs._links[lost.argmax() // 2].line.is_ready, 120)
 
         yield envs, lost, lose
 

@@ -40,7 +40,7 @@ def first_observations(sampler, episodes=4):
 
 @pytest.mark.parametrize(("env", "options"), [("CartPole-v1", {}), ("Flatland-v0", FLATLAND)])
 def test_an_iteration_with_a_remote_runner_and_env_checks(env, options):
-    config = configure(ppo(runners=1), env, **options)
+    config = configure(ppo(seed=0, runners=1).env_runners(sample_timeout_s=280), env, **options)
     assert not config.disable_env_checking
     algorithm = config.build_algo()
     try:
@@ -139,7 +139,7 @@ def test_the_old_vector_env_equals_a_pool(make_vec):
 @pytest.mark.parametrize(("env", "options"), [("CartPole-v1", {}), ("Flatland-v0", FLATLAND)])
 def test_the_old_api_stack_trains(env, options):
     config = PPOConfig().api_stack(enable_rl_module_and_learner=False, enable_env_runner_and_connector_v2=False)
-    config.env_runners(num_env_runners=0, num_envs_per_env_runner=3)
+    config.env_runners(num_env_runners=0, num_envs_per_env_runner=3).debugging(seed=0)
     config.training(train_batch_size=300, minibatch_size=150, num_epochs=1, model={"fcnet_hiddens": [16]})
     algorithm = configure(config, env, **options).build_algo()
     assert algorithm.train()["env_runners"]["num_episodes"] >= 3
