@@ -12,11 +12,14 @@ venv() {
   echo "$pins" >"$folder/pins"
 }
 
-# wheel NAME...: builds the wheel and installs it into these environments.
+# wheel NAME...: builds our wheel and the example's, and installs them into these environments.
 wheel() {
-  echo "== building the wheel"
+  echo "== building the wheels"
   rm -rf target/wheels
-  .venvs/newest/bin/maturin build --quiet --interpreter .venvs/newest/bin/python --out target/wheels
+  local build=(.venvs/newest/bin/maturin build --quiet --release --interpreter .venvs/newest/bin/python --out target/wheels)
+  "${build[@]}"
+  # With the same features it shares that build, and takes seconds.
+  "${build[@]}" --manifest-path examples/thermostat/Cargo.toml --features envyard-python/standard
   for name in "$@"; do
     ".venvs/$name/bin/python" -m pip install --quiet --force-reinstall --no-deps target/wheels/*.whl
   done

@@ -7,9 +7,9 @@ from ._check import Finding, Report, check
 from ._env import Env, make
 from ._errors import EnvError, EnvTimeoutError, SnapshotError, UnknownEnvError
 from ._native import __version__
-from ._native import ids as native_ids
 from ._parallel import ParallelVecEnv, make_parallel, make_parallel_vec
 from ._vec_env import VecEnv, make_vec
+from ._wheels import native_ids
 
 if TYPE_CHECKING:
     from ._parallel_env import ParallelEnv as ParallelEnv

@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 from typing import Any
 
-from . import _native
 from ._making import EnvSource, Order
 
 
@@ -43,5 +42,5 @@ class Report:
 def check(env: EnvSource | None = None, **options: Any) -> Report:
     """Tries an env for the faults that spoil training, and says how to mend them. The options are `make`'s."""
     order = Order.of(env, options)
-    text, findings = _native.check(*order.arguments())
+    text, findings = order.native.check(*order.arguments())
     return Report([Finding(*finding) for finding in findings], text)

@@ -11,6 +11,7 @@ import os
 import sys
 import weakref
 from collections.abc import Callable, Sequence
+from types import ModuleType
 from typing import Any
 
 import cloudpickle
@@ -18,7 +19,7 @@ import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
-from . import _native
+from . import _native, _wheels
 
 Factory = Callable[..., Any]
 EnvSource = str | EnvSpec | Factory | Sequence[Factory]
@@ -61,6 +62,10 @@ class Order:
     env: EnvSource
     options: dict[str, Any]
     first_env: int = 0
+
+    def __post_init__(self) -> None:
+        if isinstance(self.env, str):
+            object.__setattr__(self, "env", _wheels.in_full(self.env))
 
     @classmethod
     def of(cls, env: EnvSource | None, options: dict[str, Any]) -> Order:
@@ -118,6 +123,11 @@ class Order:
         """The id, unless factories make the envs."""
         return self.env if isinstance(self.env, str) else self.env.id if isinstance(self.env, EnvSpec) else None
 
+    @functools.cached_property
+    def native(self) -> ModuleType:
+        """The native module that builds these envs: ours, or another wheel's copy of it."""
+        return _wheels.native_of(self.id)
+
     @property
     def in_own_interpreter(self) -> bool:
         """Whether workers run the caller's interpreter, so that any object can pass between them."""
@@ -133,7 +143,7 @@ class Order:
         if isinstance(options.get("filters"), list | tuple):
             options["filters"] = [_with_dtype_by_name(each) for each in options["filters"]]
         # Rust has no use for a pickled path. A Python env's own arguments stay as they are.
-        for name in options if self.id in _native_ids() else {"python"} & set(options):
+        for name in options if self.id in _native_ids(self.native) else {"python"} & set(options):
             if isinstance(options[name], os.PathLike):
                 options[name] = os.fspath(options[name])
         context = {
@@ -148,7 +158,7 @@ class Order:
 
     def build(self) -> _native.Pool:
         """Builds the envs."""
-        pool = _native.Pool(*self.arguments())
+        pool: _native.Pool = self.native.Pool(*self.arguments())
         _open_pools.add(pool)
         return pool
 
@@ -176,7 +186,7 @@ class Order:
         if isinstance(self.env, EnvSpec):
             return {self.env.id: _pickled(self.env)}
         own = gymnasium.registry.get(self.id or "")
-        if self.id in _native_ids() and (own is None or _is_as_shipped(own)):
+        if self.id in _native_ids(self.native) and (own is None or _is_as_shipped(own)):
             return {}
         if not self.in_own_interpreter:
             # That interpreter knows the ids of its own packages best.
@@ -184,7 +194,7 @@ class Order:
             return {own.id: _pickled(own)} if own is not None and is_local else {}
         specs = {} if own is None else {own.id: _pickled(own)}
         for name, spec in list(gymnasium.registry.items()):
-            if name not in specs and not (name in _native_ids() and _is_as_shipped(spec)):
+            if name not in specs and not (name in _native_ids(_native) and _is_as_shipped(spec)):
                 # One that cannot be pickled must not stop an env that may never need it.
                 with contextlib.suppress(Exception):
                     specs[name] = _pickled(spec)
@@ -227,8 +237,8 @@ class Order:
 
 
 @functools.cache
-def _native_ids() -> frozenset[str]:
-    return frozenset(_native.ids())
+def _native_ids(native: ModuleType) -> frozenset[str]:
+    return frozenset(native.ids())
 
 
 def _with_dtype_by_name(filter: Any) -> Any:

@@ -30,7 +30,7 @@ class ParallelEnv(ShellOfOne, Base):
     def __init__(self, order: Order, pool: _native.Pool) -> None:
         ShellOfOne.__init__(self, order, pool)
         facts = pool.describe()
-        self._world = _native.World(pool)
+        self._world: _native.World = order.native.World(pool)
         # Made on first use, since there may be thousands of agents. A Python env's come over with their classes.
         self._spaces: dict[Any, tuple[Space[Any], Space[Any]]] = {}
         if self.backend == "python" and order.in_own_interpreter and not order.options.get("filters"):

@@ -21,7 +21,6 @@ from ray.rllib.env.single_agent_env_runner import SingleAgentEnvRunner
 from ray.rllib.evaluation.rollout_worker import RolloutWorker
 
 from ._making import EnvSource, Order
-from ._native import World
 from ._parallel import make_parallel
 from ._shell import attribute_of
 from ._vec_env import make_vec
@@ -46,8 +45,8 @@ def configure(config: Config, /, env: EnvSource | None = None, **options: Any) -
     probe = Order(order.env, _in_the_runner(order.options)).build()
     agents = probe.describe()["agents"]
     has_agents = bool(agents)
-    spaces = [pair[0] for pair in map(World(probe).spaces, agents)] if has_agents else [probe.spaces()[0]]
     learners = {each["name"] for each in probe.filter_statistics()}
+    spaces = [pair[0] for pair in map(order.native.World(probe).spaces, agents)] if has_agents else [probe.spaces()[0]]
     probe.close()
     _warn_of_learning(order.options.get("filters") or [], learners)
     # A `config` file has been read by now, since a remote runner may not have it.

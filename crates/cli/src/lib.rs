@@ -30,6 +30,17 @@ impl Maker<'_> {
     }
 }
 
+/// The id of the env that a command line is about, unless it names none or is not valid.
+pub fn env_of(words: impl IntoIterator<Item = OsString>) -> Option<String> {
+    let arguments = match Cli::try_parse_from(words).ok()?.command {
+        Command::Run(arguments) => arguments.env,
+        Command::Bench(arguments) => arguments.env,
+        Command::Check(arguments) => arguments,
+        Command::List { .. } => return None,
+    };
+    arguments.config().ok().map(|config| config.env)
+}
+
 /// Runs the command line, whose first word is the program's name, and returns the exit code.
 pub fn main(words: impl IntoIterator<Item = OsString>, registry: &Registry, embedding: Embedding) -> u8 {
     let cli = match Cli::try_parse_from(words) {

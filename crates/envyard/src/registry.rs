@@ -96,6 +96,12 @@ impl Registry {
         config.filters.iter().map(plan).collect()
     }
 
+    /// The same envs under ids that start with `prefix`.
+    pub fn prefixed(mut self, prefix: &str) -> Self {
+        self.plans = self.plans.into_iter().map(|(id, plan)| (format!("{prefix}{id}"), plan)).collect();
+        self
+    }
+
     /// Every id, in order.
     pub fn ids(&self) -> impl Iterator<Item = &str> {
         self.plans.keys().map(String::as_str)

@@ -1,4 +1,7 @@
-//! The only PyO3 code: exports a registry of envs as the native half of the Python package.
+//! The only PyO3 code: the native half of the Python package, for any registry of envs.
+//!
+//! [`module!`] makes a wheel of one's own envs. Each wheel has its own copy of this runtime, so envs are
+//! stepped with no boundary between, and all of them share the classes of the Python package `envyard`.
 
 mod actions;
 mod arrays;
@@ -18,18 +21,51 @@ mod values;
 use std::ffi::OsString;
 use std::sync::OnceLock;
 
-use envyard::Registry;
+pub use envyard::Registry;
+pub use pyo3;
+use pyo3::exceptions::PyImportError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 static REGISTRY: OnceLock<Registry> = OnceLock::new();
 
 fn registry() -> &'static Registry {
-    REGISTRY.get().unwrap_or_else(|| Registry::standard())
+    REGISTRY.get().expect("Python reaches us only through a module that is filled")
+}
+
+/// Defines the Python module `$name`, with the envs that a closure adds to an empty [`Registry`].
+/// Python knows each as `"name:Id-v0"`.
+#[macro_export]
+macro_rules! module {
+    ($name:ident, $register:expr) => {
+        #[$crate::pyo3::pymodule(crate = "::envyard_python::pyo3")]
+        fn $name(
+            module: &$crate::pyo3::Bound<'_, $crate::pyo3::types::PyModule>,
+        ) -> $crate::pyo3::PyResult<()> {
+            let (mut registry, register): (_, fn(&mut $crate::Registry)) = (Default::default(), $register);
+            register(&mut registry);
+            $crate::export(module, registry)
+        }
+    };
+}
+
+/// Offers these envs to the Python package under the name of `module`'s package, and adds nothing to
+/// `module`. Call it once, in place of [`module!`], from a PyO3 module that has contents of its own.
+pub fn export(module: &Bound<'_, PyModule>, registry: Registry) -> PyResult<()> {
+    let (py, name) = (module.py(), module.name()?.to_string());
+    let package = name.rsplit_once('.').map_or(&name[..], |(package, _)| package);
+    let registry = registry.prefixed(&format!("{package}:"));
+    if REGISTRY.get().is_some_and(|first| !first.ids().eq(registry.ids())) {
+        return Err(PyImportError::new_err(format!("the library of {name} has exported other envs already")));
+    }
+    let native = PyModule::new(py, &format!("{package}._envyard"))?;
+    fill(&native, registry)?;
+    py.import("envyard._wheels")?.call_method1("add", (package, native)).map(drop)
 }
 
 /// Fills a module with what the Python package needs in order to serve the envs of `registry`.
-pub fn export(module: &Bound<'_, PyModule>, registry: Registry) -> PyResult<()> {
+#[doc(hidden)]
+pub fn fill(module: &Bound<'_, PyModule>, registry: Registry) -> PyResult<()> {
     let _ = REGISTRY.set(registry);
     embedding::install(module)?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
@@ -38,6 +74,7 @@ pub fn export(module: &Bound<'_, PyModule>, registry: Registry) -> PyResult<()> 
     module.add_class::<shards::Host>()?;
     module.add_function(wrap_pyfunction!(ids, module)?)?;
     module.add_function(wrap_pyfunction!(check, module)?)?;
+    module.add_function(wrap_pyfunction!(env_of, module)?)?;
     module.add_function(wrap_pyfunction!(main, module)?)
 }
 
@@ -65,14 +102,19 @@ fn check(
 
 type Checked = (String, Vec<(String, String, String)>);
 
-/// Runs the command line, with `python` as the interpreter unless the user names one.
+/// The id that a command line is about.
 #[pyfunction]
-fn main(py: Python<'_>, words: Vec<OsString>, python: Option<std::path::PathBuf>) -> u8 {
-    py.detach(|| envyard_cli::main(words, registry(), envyard::Embedding { python, ..Default::default() }))
+fn env_of(words: Vec<OsString>) -> Option<String> {
+    envyard_cli::env_of(words)
 }
 
-#[cfg(feature = "wheel")]
-#[pymodule]
-fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    export(module, Registry::standard().clone())
+/// Runs the command line, with `python` as the interpreter unless the user names one. It lists the ids of
+/// other wheels beside ours.
+#[pyfunction]
+fn main(py: Python<'_>, words: Vec<OsString>, python: Option<std::path::PathBuf>, others: Vec<String>) -> u8 {
+    let mut registry = registry().clone();
+    for id in others {
+        registry.register_blueprint(&id, |_| Err(envyard::error!(Unsupported, "the env is another wheel's")));
+    }
+    py.detach(|| envyard_cli::main(words, &registry, envyard::Embedding { python, ..Default::default() }))
 }
