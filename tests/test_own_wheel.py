@@ -3,6 +3,7 @@
 import copy
 import json
 import pickle
+import re
 import shutil
 import subprocess
 import sys
@@ -13,7 +14,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
-from support import assert_same, assert_same_run, reference, run_script
+from support import ROOT, assert_same, assert_same_run, reference, run_script
 
 thermostat = pytest.importorskip("thermostat", reason="scripts/test builds and installs it")
 ROOM, HOUSE = "thermostat:Room-v0", "thermostat:House-v0"
@@ -116,6 +117,14 @@ def test_a_wheel_for_another_version_is_refused(tmp_path):
 def test_a_module_of_python_envs_is_not_imported_by_the_caller(tmp_path):
     (tmp_path / "plain.py").write_text("")
     run_script(tmp_path, "import envyard; envyard.make('plain:CartPole-v1'); assert 'plain' not in sys.modules")
+
+
+def test_the_manual_quotes_the_example_and_its_sample_runs(tmp_path):
+    page = (ROOT / "docs/writing-an-env.md").read_text()
+    run_script(tmp_path, re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
+    files = [(ROOT / "examples/thermostat" / name).read_text() for name in ("src/lib.rs", "pyproject.toml")]
+    quotes = re.findall(r"```\w+ quoted\n(.*?)```", page, re.DOTALL)
+    assert [quote in file for quote, file in zip(quotes, files)] == [True, True]
 
 
 def test_sb3():
