@@ -1,12 +1,12 @@
 """The samples in the README and the pages run, and their links lead somewhere.
 
-Those that need a trainer run from `sb3/` and `cluster/`.
+Those that need a trainer run from `sb3/` and `cluster/`, and those in Rust from `crates/docs`.
 """
 
 import re
 import subprocess
 
-from doc_samples import PAGES, blocks, commands, for_each_page, python_samples, run_commands, run_python
+from doc_samples import PAGES, commands, for_each_page, python_samples, run_commands, run_python
 from support import ROOT
 
 
@@ -18,14 +18,6 @@ def test_the_python_samples_run(page, tmp_path):
 @for_each_page(commands)
 def test_the_commands_run(page, tmp_path):
     run_commands(page, tmp_path)
-
-
-@for_each_page(lambda page: blocks(page, "rust"))
-def test_the_rust_samples_are_doctests(page):
-    sources = (source for source in (ROOT / "crates").glob("*/src/**/*.rs") if "include_str!" in source.read_text())
-    pattern = r'doc = include_str!\("(.*?)"\)'
-    included = {(it.parent / path).resolve() for it in sources for path in re.findall(pattern, it.read_text())}
-    assert page.resolve() in included
 
 
 def anchors(page):

@@ -75,9 +75,11 @@ def test_a_pickle_continues_in_a_process_that_never_imported_the_wheel(make_vec,
     assert run_script(tmp_path, script)[0] == f"native {copy.deepcopy(envs).step([1, 0])[1].tolist()}\n"
 
 
-def test_the_command_line():
+def test_the_command_line(tmp_path):
     report = json.loads(command("run", ROOM, "--steps=24", "--envs=3", "--json").stdout)
     assert (report["backend"], report["episodes"], report["steps"]) == ("native", 3, 72)
+    (tmp_path / "room.toml").write_text(f'env = "{ROOM}"')
+    assert json.loads(command("run", "--config", tmp_path / "room.toml", "--json").stdout)["backend"] == "native"
     assert {ROOM, "CartPole-v1"} <= set(command("list").stdout.split())
     assert "The env passes." in command("check", ROOM).stdout
 
@@ -119,9 +121,8 @@ def test_a_module_of_python_envs_is_not_imported_by_the_caller(tmp_path):
     run_script(tmp_path, "import envyard; envyard.make('plain:CartPole-v1'); assert 'plain' not in sys.modules")
 
 
-def test_the_manual_quotes_the_example_and_its_sample_runs(tmp_path):
+def test_the_manual_quotes_the_example():
     page = (ROOT / "docs/writing-an-env.md").read_text()
-    run_script(tmp_path, re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
     files = [(ROOT / "examples/thermostat" / name).read_text() for name in ("src/lib.rs", "pyproject.toml")]
     quotes = re.findall(r"```\w+ quoted\n(.*?)```", page, re.DOTALL)
     assert [quote in file for quote, file in zip(quotes, files)] == [True, True]

@@ -38,7 +38,9 @@ pub fn env_of(words: impl IntoIterator<Item = OsString>) -> Option<String> {
         Command::Check(arguments) => arguments,
         Command::List { .. } => return None,
     };
-    arguments.config().ok().map(|config| config.env)
+    // A pipe can be read only once.
+    let file = arguments.config.filter(|path| path.is_file());
+    arguments.id.or_else(|| Some(Config::from_file(file?).ok()?.env))
 }
 
 /// Runs the command line, whose first word is the program's name, and returns the exit code.

@@ -83,23 +83,3 @@ pub fn make(env: &str) -> Result<SingleEnv> {
 pub fn check(env: &str) -> Result<Report> {
     Config::new(env).check()
 }
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../README.md")]
-struct Readme;
-
-#[cfg(all(doctest, feature = "classic", feature = "draw", feature = "film"))]
-#[doc = include_str!("../../../docs/pictures.md")]
-struct Pictures;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/moving.md")]
-struct Moving;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/tensors.md")]
-struct Tensors;
-
-#[cfg(all(doctest, feature = "flatland"))]
-#[doc = include_str!("../../../docs/multi-agent.md")]
-struct MultiAgent;
