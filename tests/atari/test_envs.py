@@ -12,12 +12,8 @@ import envyard
 import gymnasium as gym
 import numpy as np
 import pytest
-<<<<<<< HEAD
-from atari.support import actions_for, assert_same, play_beside
-from envyard._making import Order
-=======
 from atari.support import actions_for, assert_same_step, play_beside
->>>>>>> b5a28f2 (Run every sample of every page, and time Ray and RLlib on more sizes)
+from envyard._making import Order
 
 ROMS = Path(ale_py.roms.__path__[0])
 IN_WORKERS = """adventure backgammon blackjack casino darkchambers hangman haunted_house klax miniature_golf othello
