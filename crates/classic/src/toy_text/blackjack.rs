@@ -41,18 +41,22 @@ impl Hand {
         }
     }
 
+    #[inline]
     fn has_usable_ace(self) -> bool {
         self.has_ace & (self.points <= 11)
     }
 
+    #[inline]
     fn total(self) -> u8 {
         self.points + 10 * u8::from(self.has_usable_ace())
     }
 
+    #[inline]
     fn score(self) -> u8 {
         if self.total() > 21 { 0 } else { self.total() }
     }
 
+    #[inline]
     fn is_natural(self) -> bool {
         (self.cards == 2) & (self.total() == 21)
     }

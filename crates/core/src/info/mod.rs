@@ -195,9 +195,16 @@ impl Infos {
         Value: PartialEq<K>,
     {
         // Envs report their keys in the same order each time, so the search starts after the last one found.
-        let (count, start) = (self.fields.len(), self.next.min(self.fields.len()));
-        let is_wanted = |index: &usize| fits(&self.fields[*index].data) && self.fields[*index].key == *key;
-        let found = (start..count).find(is_wanted).or_else(|| (0..start).find(is_wanted));
+        // A plain loop, since `find` is not inlined, and a constant key would then cost a call to `memcmp`.
+        let (count, mut index, mut found) = (self.fields.len(), self.next, None);
+        for _ in 0..count {
+            index = if index < count { index } else { 0 };
+            if fits(&self.fields[index].data) && self.fields[index].key == *key {
+                found = Some(index);
+                break;
+            }
+            index += 1;
+        }
         let index = found.unwrap_or_else(|| self.add_field(owned_key(), make(self.len)));
         self.next = index + 1;
         let field = &mut self.fields[index];
