@@ -43,23 +43,35 @@ impl<'a> Picture<'a> {
     /// Shrunk by the least whole factor that makes it fit. Squares of pixels are averaged, so thin lines stay.
     pub fn fitted(self, [most_width, most_height]: [usize; 2]) -> Self {
         let factor = self.width.div_ceil(most_width).max(self.height.div_ceil(most_height));
-        if factor == 1 {
-            return self;
+        // The usual factors are several times as fast as constants.
+        match factor {
+            1 => self,
+            2 => self.shrunk(2),
+            3 => self.shrunk(3),
+            _ => self.shrunk(factor),
         }
+    }
+
+    #[inline(always)]
+    fn shrunk(&self, factor: usize) -> Self {
         let (width, height) = (self.width.div_ceil(factor), self.height.div_ceil(factor));
-        let (mut pixels, mut sums) = (Vec::with_capacity(width * height), vec![[0u32; 3]; self.width]);
-        for band in self.pixels.chunks(self.width * factor) {
+        let (mut pixels, mut sums) = (vec![[0; 3]; width * height], vec![[0u32; 3]; width * factor]);
+        for (band, shrunk) in pixels.chunks_mut(width).enumerate() {
+            // The last row and column are repeated where they do not fill a square.
             sums.fill([0; 3]);
-            for row in band.chunks(self.width) {
-                let channels = sums.as_flattened_mut().iter_mut().zip(row.as_flattened());
-                channels.for_each(|(sum, &channel)| *sum += u32::from(channel));
+            for row in (band * factor..(band + 1) * factor).map(|row| row.min(self.height - 1)) {
+                let channels = self.pixels[row * self.width..][..self.width].as_flattened();
+                sums.as_flattened_mut().iter_mut().zip(channels).for_each(|(sum, &it)| *sum += u32::from(it));
             }
-            let rows = band.len() / self.width;
-            pixels.extend(sums.chunks(factor).map(|square| -> Pixel {
-                let add = |total: [f32; 3], sum: &[u32; 3]| std::array::from_fn(|i| total[i] + sum[i] as f32);
-                let share = 1.0 / (rows * square.len()) as f32;
-                square.iter().fold([0.0; 3], add).map(|total| (total * share + 0.5) as u8)
-            }));
+            let last = sums[self.width - 1];
+            sums[self.width..].fill(last);
+            let area = (factor * factor) as u64;
+            for (pixel, square) in shrunk.iter_mut().zip(sums.chunks_exact(factor)) {
+                for channel in 0..3 {
+                    let total: u64 = square.iter().map(|sum| u64::from(sum[channel])).sum();
+                    pixel[channel] = ((total + area / 2) / area) as u8;
+                }
+            }
         }
         Self { width, height, pixels: pixels.into() }
     }

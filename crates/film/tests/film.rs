@@ -96,3 +96,14 @@ fn a_sheet_tiles_row_by_row_and_fits_what_is_too_large() {
     assert_eq!(rows.collect::<Vec<_>>(), expected);
     assert_eq!(Sheet::new(64, &gray(400, 600, 0)).unwrap().picture().shape(), [8 * 136 - 2, 8 * 202 - 2, 3]);
 }
+
+#[test]
+fn shrinking_averages_so_that_a_thin_line_stays() {
+    for factor in [2, 3, 5] {
+        let mut line = Array::full(&[2 * factor - 1, 2 * factor - 1], 0u8);
+        line.bytes_mut()[..2 * factor - 1].fill(240);
+        let mut sheet = Sheet::new(1, &Array::full(&[2, 2], 9u8)).unwrap();
+        sheet.put(0, &line).unwrap();
+        assert_eq!(sheet.picture().bytes(), [[240 / factor as u8; 6], [0; 6]].concat());
+    }
+}
