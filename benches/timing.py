@@ -72,6 +72,12 @@ def rate(per_second: float) -> str:
     return f"{per_second / scale:.3g}{unit}"
 
 
+def duration(seconds: float) -> str:
+    """Three digits, with a unit."""
+    scale, unit = next(it for it in [(1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")] if seconds >= 0.9995 * it[0])
+    return f"{seconds / scale:.3g} {unit}"
+
+
 def verdict(ratio: float, target: float | None) -> list[str]:
     """The cells of a ratio and of its target."""
     shown = f"{ratio:.2f}x" if ratio < 10 else f"{ratio:.0f}x"
