@@ -26,7 +26,9 @@ SIZES = (1, 3, 1000, 100_000)
 MOST_IN_A_LOOP = 1000
 
 
-def row(interface: str, work: str, envs: int, ours: Runner, peers: Mapping[str, Runner], rounds: int = 5) -> list[object]:
+def row(
+    interface: str, work: str, envs: int, ours: Runner, peers: Mapping[str, Runner], rounds: int = 5
+) -> list[object]:
     rates = race({"ours": ours, **peers}, 0.05, rounds)
     best = max(peers, key=lambda name: rates[name])
     times = [duration(1 / rates[name]) for name in ("ours", best)]
@@ -116,8 +118,15 @@ def vector_steps() -> Rows:
 def vector_features() -> Rows:
     statistics = gym.wrappers.vector.RecordEpisodeStatistics
     for backend, envs in [("native", 3), ("native", 1000), ("python", 3), ("python", 1000)]:
-        name, ours = "CartPole" + " in workers" * (backend == "python"), functools.partial(envyard.make_vec, "CartPole-v1", envs, backend=backend)
-        peers = {name: it for name, it in makers("CartPole-v1", envs).items() if name != "EnvPool" and (backend == "native" or name == "Sync")}
+        name, ours = (
+            "CartPole" + " in workers" * (backend == "python"),
+            functools.partial(envyard.make_vec, "CartPole-v1", envs, backend=backend),
+        )
+        peers = {
+            name: it
+            for name, it in makers("CartPole-v1", envs).items()
+            if name != "EnvPool" and (backend == "native" or name == "Sync")
+        }
         yield vector_row(f"{name}: same-step", ours(autoreset_mode="SameStep"), makers("CartPole-v1", envs, "SameStep"))
         masked = makers("CartPole-v1", envs, "Disabled")
         yield vector_row(f"{name}: masked resets", ours(autoreset_mode="Disabled"), masked, resetting_by_mask)
@@ -125,10 +134,17 @@ def vector_features() -> Rows:
         yield vector_row(f"{name}: episode statistics", ours(episode_statistics=True), counted)
         seeded = after_a_reset(lambda envs: envs.reset(seed=1))
         yield vector_row(f"{name}: a seeded reset", ours(), {"Sync": peers["Sync"]}, seeded)
-        yield vector_row(f"{name}: snapshot and restore", ours(), {"Sync, pickled": peers["Sync"]}, after_a_reset(save_and_restore))
+        yield vector_row(
+            f"{name}: snapshot and restore", ours(), {"Sync, pickled": peers["Sync"]}, after_a_reset(save_and_restore)
+        )
     drawn = {"render_mode": "rgb_array"}
     for name, env, backend in [("CartPole", "CartPole-v1", "native"), ("MiniGrid in workers", MINIGRID, "python")]:
-        yield vector_row(f"{name}: render", envyard.make_vec(env, 3, backend=backend, **drawn), makers(env, 3, **drawn), after_a_reset(lambda envs: envs.render()))
+        yield vector_row(
+            f"{name}: render",
+            envyard.make_vec(env, 3, backend=backend, **drawn),
+            makers(env, 3, **drawn),
+            after_a_reset(lambda envs: envs.render()),
+        )
 
 
 def start_and_close() -> Rows:
@@ -164,13 +180,24 @@ def single() -> Rows:
 
         return repeating(step)
 
-    for work, env in [("Pendulum", "Pendulum-v1"), ("Taxi", "Taxi-v4"), ("Breakout", BREAKOUT), ("MiniGrid in a worker", MINIGRID)]:
+    for work, env in [
+        ("Pendulum", "Pendulum-v1"),
+        ("Taxi", "Taxi-v4"),
+        ("Breakout", BREAKOUT),
+        ("MiniGrid in a worker", MINIGRID),
+    ]:
         with envyard.make(env.removeprefix("ale_py:")) as ours, gym.make(env) as peer:
             yield row("`make`", work, 1, playing(ours), {"Gymnasium": playing(peer)})
     with envyard.make("Taxi-v4") as ours, gym.make("Taxi-v4") as peer:
         for env in (ours, peer):
             env.reset()
-        yield row("`make`", "Taxi: `deepcopy`", 1, repeating(lambda: copy.deepcopy(ours)), {"Gymnasium": repeating(lambda: copy.deepcopy(peer))})
+        yield row(
+            "`make`",
+            "Taxi: `deepcopy`",
+            1,
+            repeating(lambda: copy.deepcopy(ours)),
+            {"Gymnasium": repeating(lambda: copy.deepcopy(peer))},
+        )
 
 
 def parallel() -> Rows:
@@ -191,7 +218,13 @@ def parallel() -> Rows:
     for count in (3, 100):
         with envyard.make_parallel_vec(make, count) as worlds:
             peer = playing([make() for _ in range(count)])
-            yield row("`make_parallel_vec`", work, count, stepper(worlds, random_actions(worlds)), {"PettingZoo, in a loop": peer})
+            yield row(
+                "`make_parallel_vec`",
+                work,
+                count,
+                stepper(worlds, random_actions(worlds)),
+                {"PettingZoo, in a loop": peer},
+            )
 
 
 def stable_baselines3() -> Rows:
@@ -210,19 +243,34 @@ def stable_baselines3() -> Rows:
             peer = make_vec_env(env, envs)
             with contextlib.closing(envyard.sb3.make_vec(env, envs, filters=filters)) as ours:
                 actions = [np.array([ours.action_space.sample() for _ in range(envs)]) for _ in range(64)]
-                peers = {"VecNormalize": stepper(VecNormalize(peer), actions)} if filters else {"DummyVecEnv": stepper(peer, actions)}
+                peers = (
+                    {"VecNormalize": stepper(VecNormalize(peer), actions)}
+                    if filters
+                    else {"DummyVecEnv": stepper(peer, actions)}
+                )
                 yield row("SB3", work, envs, stepper(ours, actions), peers)
 
 
 def rust() -> Rows:
     """`envyard bench` times itself, so its figure stands beside a peer's that is taken just after."""
-    for name, env, sizes in [("CartPole", "CartPole-v1", SIZES), ("Taxi: infos on every step", "Taxi-v4", (3, 100_000))]:
+    for name, env, sizes in [
+        ("CartPole", "CartPole-v1", SIZES),
+        ("Taxi: infos on every step", "Taxi-v4", (3, 100_000)),
+    ]:
         for envs in sizes:
             ours, peers = from_rust(env, envs) / envs, {name: make() for name, make in makers(env, envs).items()}
             actions = random_actions(envyard.make_vec(env, envs))
             rates = race({name: stepper(peer, actions) for name, peer in peers.items()}, 0.05, 3)
             best = max(rates, key=lambda name: rates[name])
-            yield ["Rust", name, f"{envs:,}", duration(1 / ours), duration(1 / rates[best]), best, verdict(ours / rates[best], None)[0]]
+            yield [
+                "Rust",
+                name,
+                f"{envs:,}",
+                duration(1 / ours),
+                duration(1 / rates[best]),
+                best,
+                verdict(ours / rates[best], None)[0],
+            ]
 
 
 def command_line() -> Rows:
@@ -234,16 +282,39 @@ def command_line() -> Rows:
     def running(*words: object) -> Runner:
         return repeating(lambda: subprocess.run(list(map(str, words)), check=True, capture_output=True))
 
-    for name, env, envs, steps in [("CartPole", "CartPole-v1", 1, 100), ("CartPole", "CartPole-v1", 100_000, 100), ("Ant in workers", "Ant-v5", 3, 3000)]:
-        ours = running(ROOT / "target/release/envyard", "run", env, f"--envs={envs}", f"--steps={steps}", f"--python={sys.executable}")
+    for name, env, envs, steps in [
+        ("CartPole", "CartPole-v1", 1, 100),
+        ("CartPole", "CartPole-v1", 100_000, 100),
+        ("Ant in workers", "Ant-v5", 3, 3000),
+    ]:
+        ours = running(
+            ROOT / "target/release/envyard",
+            "run",
+            env,
+            f"--envs={envs}",
+            f"--steps={steps}",
+            f"--python={sys.executable}",
+        )
         peer = running(sys.executable, "-c", script, env, envs, steps)
         yield row("`envyard run`", f"{name}: all of {steps:,} steps", envs, ours, {"A Gymnasium script": peer}, 3)
 
 
 def tables() -> Tables:
     trainers = subprocess.run([ROOT / ".venvs/trainers/bin/python", __file__], check=True, stdout=subprocess.PIPE)
-    parts = [vector_steps(), vector_features(), start_and_close(), single(), parallel(), json.loads(trainers.stdout), rust(), command_line()]
-    yield "everywhere", markdown(["Interface", "Work", "Envs", "envyard", "Peer", "Which", "Ratio"], itertools.chain(*parts))
+    parts = [
+        vector_steps(),
+        vector_features(),
+        start_and_close(),
+        single(),
+        parallel(),
+        json.loads(trainers.stdout),
+        rust(),
+        command_line(),
+    ]
+    yield (
+        "everywhere",
+        markdown(["Interface", "Work", "Envs", "envyard", "Peer", "Which", "Ratio"], itertools.chain(*parts)),
+    )
 
 
 if __name__ == "__main__":

@@ -11,7 +11,11 @@ import envyard
 import numpy as np
 from timing import Tables, duration, markdown
 
-EVERYTHING = {"autoreset_mode": "SameStep", "episode_statistics": True, "filters": ["frame_stack", "normalize_observation"]}
+EVERYTHING = {
+    "autoreset_mode": "SameStep",
+    "episode_statistics": True,
+    "filters": ["frame_stack", "normalize_observation"],
+}
 # A name, an env, its options, and the smallest number of envs and of steps.
 WORK: list[tuple[str, str, dict[str, Any], int, int]] = [
     ("CartPole", "CartPole-v1", {}, 100_000, 50),
@@ -40,7 +44,10 @@ def live(env: str, options: dict[str, Any], num_envs: int, steps: int) -> tuple[
 
 
 def measured(*work: Any) -> list[float]:
-    runs = [subprocess.run([sys.executable, __file__, json.dumps(work)], check=True, stdout=subprocess.PIPE) for _ in range(3)]
+    runs = [
+        subprocess.run([sys.executable, __file__, json.dumps(work)], check=True, stdout=subprocess.PIPE)
+        for _ in range(3)
+    ]
     return list(np.median([json.loads(run.stdout) for run in runs], axis=0))
 
 

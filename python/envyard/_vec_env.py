@@ -100,7 +100,7 @@ class VecEnv(Shell, LazyVectorEnv):
 
     def render(self) -> tuple[Any, ...]:
         """Each env's picture or text."""
-        return tuple(self._pool.render(env) for env in range(self.num_envs))
+        return self._pool.render_first(self.num_envs)
 
     def call(self, name: str, /, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Calls a method of each env, or reads an attribute that is no method."""

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import collections
+import functools
 import pickle
 import types
-from typing import Any
+from typing import Any, Tuple
 
 import numpy as np
 
@@ -14,43 +15,60 @@ from .failure import Failure, summary
 
 _CODE = (type, types.FunctionType, types.BuiltinFunctionType, types.ModuleType, types.MethodType)
 _ATOMS = (type(None), bool, int, str, bytes, bytearray, range)
+_PLAIN = frozenset(_ATOMS)
+# Two values and their path: None for the env, else the parent's path, a format and a key.
+_Pair = Tuple[Any, Any, Any]
 
 
 def exact_pickle(env: Any) -> bytes:
     """The env's pickle. Fails, saying why, if a copy made from it would differ."""
     # EzPickle first: unpickling such an env would start a whole new simulator for nothing.
-    _refuse_ez_pickle(getattr(env, "unwrapped", env), "env")
+    _refuse_ez_pickle(getattr(env, "unwrapped", env), None)
     try:
         data = dumps(env)
         copy = pickle.loads(data)
     except Exception as error:
         raise _refusal(f"the env cannot be pickled: {summary(error)}") from None
     # A stack of our own, since a linked structure may be deeper than Python's.
-    pending: list[tuple[Any, Any, str]] = [(env, copy, "env")]
+    pending: list[_Pair] = [(env, copy, None)]
     seen: dict[int, Any] = {}
     while pending:
         original, copied, path = pending.pop()
-        if original is not copied and id(original) not in seen:
-            parts = _parts_to_compare(original, copied, path)
-            if parts is None:
-                raise _refusal(f"`{path}` differs in an unpickled copy, so its pickle does not hold its state")
-            if parts:
-                seen[id(original)] = original
-                pending += parts
+        kind = type(original)
+        if (
+            original is copied
+            or (kind in _PLAIN and kind is type(copied) and original == copied)
+            or id(original) in seen
+        ):
+            continue
+        parts = _parts_to_compare(original, copied, path)
+        if parts is None:
+            raise _refusal(f"`{_spelt(path)}` differs in an unpickled copy, so its pickle does not hold its state")
+        if parts:
+            seen[id(original)] = original
+            pending += parts
     return data
+
+
+def _spelt(path: Any) -> str:
+    steps = []
+    while path:
+        path, form, key = path
+        steps.append(form.format(key))
+    return "env" + "".join(reversed(steps))
 
 
 def _refusal(reason: str) -> Failure:
     return Failure("Snapshot", f"no snapshot can be made: {reason}")
 
 
-def _refuse_ez_pickle(value: Any, path: str) -> None:
+def _refuse_ez_pickle(value: Any, path: Any) -> None:
     if getattr(getattr(type(value), "__setstate__", None), "__qualname__", "") == "EzPickle.__setstate__":
         name = type(value).__name__
-        raise _refusal(f"`{path}` is a {name}, which uses EzPickle and so unpickles to a fresh env")
+        raise _refusal(f"`{_spelt(path)}` is a {name}, which uses EzPickle and so unpickles to a fresh env")
 
 
-def _parts_to_compare(a: Any, b: Any, path: str) -> list[tuple[Any, Any, str]] | None:
+def _parts_to_compare(a: Any, b: Any, path: Any) -> list[_Pair] | None:
     """The pairs inside two values on which their equality rests, or None if they differ already."""
     if isinstance(a, _CODE):
         return []
@@ -72,24 +90,34 @@ def _parts_to_compare(a: Any, b: Any, path: str) -> list[tuple[Any, Any, str]] |
     if isinstance(a, dict):
         if len(a) != len(b):
             return None
-        pairs = [(a[x], b[y], f"{path}[{x!r}]") for x, y in zip(a, b)]
-        return [*pairs, (list(a), list(b), path)]
+        pairs = [(a[x], b[y], (path, "[{!r}]", x)) for x, y in zip(a, b)]
+        return pairs + [(x, y, path) for x, y in zip(a, b) if x is not y]
     if isinstance(a, (list, tuple, collections.deque)):
         return [(x, y, path) for x, y in zip(a, b)] if len(a) == len(b) else None
     _refuse_ez_pickle(a, path)
-    names = [name for base in type(a).__mro__ for name in getattr(base, "__slots__", ()) if name[:2] != "__"]
-    names += sorted({*getattr(a, "__dict__", ()), *getattr(b, "__dict__", ())})
     # Attributes show what `__getstate__` leaves out; the reduced form shows what lives in C, as in a generator.
-    parts = [(_attribute(a, name), _attribute(b, name), f"{path}.{name}") for name in names]
+    ours, theirs = getattr(a, "__dict__", {}), getattr(b, "__dict__", {})
+    parts = [(getattr(a, name, None), getattr(b, name, None), (path, ".{}", name)) for name in _slots(type(a))]  # type: ignore[arg-type]
+    parts += [
+        (value, theirs[name] if name in theirs else getattr(b, name, None), (path, ".{}", name))
+        for name, value in ours.items()
+    ]
+    parts += [
+        (getattr(a, name, None), value, (path, ".{}", name)) for name, value in theirs.items() if name not in ours
+    ]
     return [(_reduced(a), _reduced(b), path), *parts]
 
 
-def _attribute(value: Any, name: str) -> Any:
-    return vars(value).get(name) if name in getattr(value, "__dict__", ()) else getattr(value, name, None)
+@functools.lru_cache(maxsize=256)
+def _slots(kind: type) -> list[str]:
+    return [name for base in kind.__mro__ for name in getattr(base, "__slots__", ()) if name[:2] != "__"]
 
 
 def _reduced(value: Any) -> Any:
+    """The arguments and the state that `value` is pickled as, unless those are only its class and attributes."""
     try:
-        return value.__reduce_ex__(4)[1:3]
+        parts = value.__reduce_ex__(4)[1:3]
     except Exception:
         return None
+    is_plain = len(parts) == 2 and parts[1] is getattr(value, "__dict__", False) and len(parts[0]) == 1
+    return None if is_plain and parts[0][0] is type(value) else parts

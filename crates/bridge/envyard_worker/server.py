@@ -44,6 +44,7 @@ class Server:
         self.running = memoryview(mmap.mmap(memory, 8)).cast("q")
         self.envs: list[Hosted] = []
         self.recipes: list[dict[str, Any]] = []
+        self.replaced: dict[int, Hosted] = {}
 
     def handle(self, request: bytes) -> bytes:
         """The reply to a request."""
@@ -158,6 +159,14 @@ class Server:
         except Exception:  # Its first failure has been reported.
             pass
 
+    def each(self, _: int, method: str, count: int) -> list[Any]:
+        """What a method gives for each of the first `count` envs."""
+        answers = []
+        for index in range(count):
+            self.running[0] = index + 1
+            answers.append(getattr(self, method)(index))
+        return answers
+
     def render(self, index: int) -> Any:
         """One env's picture or text."""
         return self.envs[index].render()
@@ -184,11 +193,20 @@ class Server:
         """One env's pickle."""
         return exact_pickle(self.envs[index].env)
 
-    def load(self, index: int, data: bytes) -> None:
-        """Replaces one env by a pickled one."""
+    def load(self, index: int, data: bytes | None, keeps: bool) -> None:
+        """Replaces one env by a pickled one or, for None, by the one that an earlier call has kept."""
+        if data is None:
+            self.envs[index] = self.replaced.pop(index, self.envs[index])
+            return
         hosted = Hosted(pickle.loads(data), self.envs[index].render_mode)
         self.expect_same_spaces(hosted)
+        if keeps:
+            self.replaced[index] = self.envs[index]
         self.envs[index] = hosted
+
+    def forget(self, _: int) -> None:
+        """Drops the envs that `load` has kept."""
+        self.replaced.clear()
 
     def close(self, _: int) -> None:
         """Closes every env, and then raises the first error."""

@@ -9,7 +9,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use envyard_core::snapshot::{Reader, Writer};
-use envyard_core::{Access, Command, Orders, Outcome, Remote, Result, RowsMut, Sim, Spec, Transition, Value};
+use envyard_core::{
+    Access, Command, Errand, Orders, Outcome, Remote, Result, RowsMut, Sim, Spec, Transition, Value,
+};
 
 use crate::channel::{Channel, read_error};
 use crate::codec::{encode, garbled};
@@ -25,6 +27,10 @@ pub struct Worker {
     request: Vec<u8>,
     /// Whether `start` has sent the orders of the coming `advance`.
     started: bool,
+    errand: Option<Errand>,
+    /// Whether the errand's request is out, and the answers that have come, by env.
+    is_fetching: bool,
+    fetched: Vec<Option<Value>>,
 }
 
 impl Worker {
@@ -35,7 +41,17 @@ impl Worker {
         channel.call("attach", 0, places.into_iter().chain(axes.map(|axis| axis.is_stacked().into())))?;
         channel
             .set_place(launch.chunks.partition_point(|chunk| chunk.end <= envs.start), launch.chunks.len());
-        Ok(Self { launch, channel, envs, spec, request: Vec::new(), started: false })
+        Ok(Self {
+            launch,
+            channel,
+            envs,
+            spec,
+            request: Vec::new(),
+            started: false,
+            errand: None,
+            is_fetching: false,
+            fetched: Vec::new(),
+        })
     }
 
     /// Starts a worker in the place of one that is lost.
@@ -43,6 +59,18 @@ impl Worker {
         let mut channel = launch.open(&envs)?;
         spec.expect_same(&spec_of(&launch.report(&mut channel)?)?)?;
         Self::attach(launch, channel, envs, spec)
+    }
+
+    /// Calls a method for one env, unless the errand has.
+    fn fetch(&mut self, method: &str, env: usize) -> Result<Value> {
+        if std::mem::take(&mut self.is_fetching) {
+            let Value::List(answers) = self.channel.returned()? else { return Err(garbled()) };
+            self.fetched = answers.into_iter().map(Some).collect();
+        }
+        self.fetched
+            .get_mut(env)
+            .and_then(Option::take)
+            .map_or_else(|| self.channel.call(method, env, []), Ok)
     }
 
     /// The indices of its envs in the pool.
@@ -133,8 +161,24 @@ impl Sim for Worker {
         Ok(())
     }
 
+    fn foresee(&mut self, errand: Option<Errand>, envs: usize) -> Result<()> {
+        self.fetched.clear();
+        let ended = match (std::mem::replace(&mut self.errand, errand), errand) {
+            (_, Some(errand @ (Errand::Render | Errand::Save))) if envs > 0 => {
+                let method = if errand == Errand::Render { "render" } else { "save" };
+                self.is_fetching = true;
+                return self.channel.send_call("each", 0, [method.into(), (envs as i64).into()]);
+            }
+            (Some(Errand::Restore), None) => self.channel.call("forget", 0, []).map(drop),
+            _ if std::mem::take(&mut self.is_fetching) => self.channel.reply().map(drop),
+            _ => Ok(()),
+        };
+        // A worker that is lost meanwhile shows in the next call, where it can be restarted.
+        ended.or_else(|error| if error.is_env_fault() { Ok(()) } else { Err(error) })
+    }
+
     fn render(&mut self, env: usize) -> Result<Value> {
-        self.channel.call("render", env, [])
+        self.fetch("render", env)
     }
 
     fn attribute(&mut self, env: usize, name: &str, access: Access) -> Result<Value> {
@@ -148,18 +192,24 @@ impl Sim for Worker {
     }
 
     fn save(&mut self, env: usize, state: &mut Writer) -> Result<()> {
-        state.put(&self.channel.call("save", env, [])?)?;
+        // During a restore the worker keeps the envs that it replaces, and `None` stands for one.
+        state.put(&if self.errand == Some(Errand::Restore) {
+            Value::None
+        } else {
+            self.fetch("save", env)?
+        })?;
         state.put(&self.channel.memory()?.observations().view().value(&self.spec.observation, env))
     }
 
     fn load(&mut self, env: usize, state: &mut Reader) -> Result<()> {
         let (pickle, observation): (Value, Value) = (state.take()?, state.take()?);
-        self.channel.call("load", env, [pickle])?;
+        self.channel.call("load", env, [pickle, (self.errand == Some(Errand::Restore)).into()])?;
         self.channel.memory()?.observations().set(&self.spec.observation, env, &observation)
     }
 
     fn repair(&mut self, failed: Option<usize>) -> Result<Range<usize>> {
-        self.started = false;
+        (self.started, self.errand, self.is_fetching) = (false, None, false);
+        self.fetched.clear();
         if !self.channel.settle()? {
             self.channel.abandon();
             *self = Self::start_anew(self.launch.clone(), self.envs(), self.spec.clone())?;

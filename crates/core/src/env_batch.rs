@@ -7,7 +7,7 @@ use crate::snapshot::{Reader, Writer};
 use crate::wrappers::catch_panic;
 use crate::{
     Access, Action, Command, Context, Dict, Env, Error, ErrorKind, Generator, Observation, Orders, Outcome,
-    Progress, Result, RowsMut, Seed, SeedSequence, Sim, Spec, Value, bail,
+    Progress, Result, RowsMut, Seed, Sim, Spec, Value, bail,
 };
 
 /// Envs of one type as a [`Sim`], each with its own generator.
@@ -71,10 +71,8 @@ pub(crate) fn construct_all<E>(num_envs: usize, build: &impl Fn(usize) -> Result
 }
 
 pub(crate) fn unseeded_generators(num_envs: usize) -> Vec<Generator> {
-    let entropy = Seed::from_entropy();
-    (0..num_envs)
-        .map(|env| Generator::from_sequence(&SeedSequence::spawned(&entropy, &[env as u32])))
-        .collect()
+    let mut parent = Generator::new(Seed::from_entropy());
+    (0..num_envs).map(|_| parent.child()).collect()
 }
 
 /// Whatever an env's own code returns while it plays is that env's failure.

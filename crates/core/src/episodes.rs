@@ -403,7 +403,11 @@ impl Episodes {
         call: &str,
         work: impl FnOnce(&mut dyn Sim) -> Result<T>,
     ) -> Result<T> {
-        catch_panic(None, || work(&mut *self.sim)).map_err(|error| self.address(error.during(call), env))
+        catch_panic(None, || work(&mut *self.sim)).map_err(|error| {
+            // A worker that is on an errand for all its envs may fail in another.
+            let blamed = error.env_index().filter(|&other| other < self.commands.len());
+            self.address(error.during(call), blamed.unwrap_or(env))
+        })
     }
 
     /// What the chunk's filters have learnt from all its envs together.

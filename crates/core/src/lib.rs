@@ -45,7 +45,7 @@ pub use layout::{Layout, Leaf};
 pub use patience::{Interrupt, Patience, Wait};
 pub use random::{Generator, Seed, SeedSequence};
 pub use rows::{RawColumn, Rows, RowsMut};
-pub use sim::{Access, Command, Orders, Outcome, Progress, Remote, Sim, Spec};
+pub use sim::{Access, Command, Errand, Orders, Outcome, Progress, Remote, Sim, Spec};
 pub use space::Space;
 pub use value::{Dict, Value};
 

@@ -296,6 +296,17 @@ pub enum Access<'a> {
     Call(&'a [Value], &'a Dict),
 }
 
+/// What a batch is about to be asked of its envs, one after another. Remote envs can then do it side by side.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Errand {
+    /// To render.
+    Render,
+    /// To save.
+    Save,
+    /// To save, to load other states, and perhaps to load what was saved, which goes nowhere else.
+    Restore,
+}
+
 /// Which env of a batch is running, for whoever must name it after a panic or a timeout.
 // Aligned so that threads never write to one cache line.
 #[derive(Debug, Default)]
@@ -370,6 +381,11 @@ pub trait Sim: Send {
     /// Refuses reset options before any env moves.
     fn check_options(&mut self, options: &Dict) -> Result<()> {
         self.inner().map_or(Ok(()), |inner| inner.check_options(options))
+    }
+
+    /// Announces an errand for the first `envs` envs or, with `None`, that it is over. This only affects speed.
+    fn foresee(&mut self, errand: Option<Errand>, envs: usize) -> Result<()> {
+        self.inner().map_or(Ok(()), |inner| inner.foresee(errand, envs))
     }
 
     /// A picture or text of one env in its render mode, or `None` if it has no such mode.

@@ -1,6 +1,6 @@
 //! Calls to one env: rendering, and its attributes.
 
-use envyard_core::{Access, Dict, ErrorKind, Result, Sim, Value, bail};
+use envyard_core::{Access, Dict, Errand, ErrorKind, Result, Sim, Value, bail};
 
 use crate::VecEnv;
 use crate::vec_env::State;
@@ -34,6 +34,43 @@ impl VecEnv {
             return self.locate(env).map(|_| Value::None);
         }
         self.with_env(env, "render", |sim, env| sim.render(env))
+    }
+
+    /// The pictures or texts of the first `count` envs. Workers draw side by side.
+    pub fn render_first(&mut self, count: usize) -> Result<Vec<Value>> {
+        self.expect_running()?;
+        let each = |envs: &mut Self| (0..count).map(|env| envs.render(env)).collect();
+        if self.viewer.is_some() || self.in_flight() > 0 {
+            each(self)
+        } else {
+            self.on_errand(Errand::Render, count, each)
+        }
+    }
+
+    /// Runs `work`, which asks `errand` of the first `count` envs.
+    pub(crate) fn on_errand<T>(
+        &mut self,
+        errand: Errand,
+        count: usize,
+        work: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let announce = |envs: &mut Self, errand| {
+            let end = envs.options.first_env + count;
+            let announced = envs.chunks.iter_mut().try_for_each(|chunk| {
+                let own = end.saturating_sub(chunk.envs().start).min(chunk.envs().len());
+                chunk.with_env(0, "a call to all envs", |sim| sim.foresee(errand, own))
+            });
+            announced.inspect_err(|error| envs.state = State::Broken(error.clone()))
+        };
+        match announce(self, Some(errand)).and_then(|()| work(self)) {
+            Err(error) if error.kind() == ErrorKind::Interrupted => {
+                self.settle(Err(error.clone())).and(Err(error))
+            }
+            done => {
+                let ended = announce(self, None);
+                done.and_then(|value| ended.map(|()| value))
+            }
+        }
     }
 
     /// Reads, sets or calls an attribute of one env.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use envyard_core::snapshot::{Reader, Writer};
 use envyard_core::wrappers::catch_panic;
-use envyard_core::{Access, Command, Dict, Orders, Outcome, Result, RowsMut, Sim, Spec, Value};
+use envyard_core::{Access, Command, Dict, Errand, Orders, Outcome, Result, RowsMut, Sim, Spec, Value};
 use smallvec::SmallVec;
 
 use crate::buffered::Buffered;
@@ -32,11 +32,11 @@ impl Gathered {
         Self { parts: sims.into_iter().map(part).collect(), spec, scheduler }
     }
 
-    /// The batch that holds an env, and the env's place in it.
-    fn locate(&mut self, env: usize) -> (&mut Buffered, usize) {
+    /// Runs `work` on the batch that holds an env, with the env's place in it.
+    fn with_env<T>(&mut self, env: usize, work: impl FnOnce(&mut Buffered, usize) -> Result<T>) -> Result<T> {
         let index = self.parts.partition_point(|part| part.envs.end <= env);
         let Part { envs, batch } = &mut self.parts[index];
-        (batch, env - envs.start)
+        work(batch, env - envs.start).map_err(|error| error.offset_env(envs.start))
     }
 
     fn advance_remotely(&mut self, orders: &Orders, outcome: &mut Outcome) -> Result<()> {
@@ -85,24 +85,27 @@ impl Sim for Gathered {
         self.parts[0].batch.sim.check_options(options)
     }
 
+    fn foresee(&mut self, errand: Option<Errand>, envs: usize) -> Result<()> {
+        self.parts.iter_mut().try_for_each(|Part { envs: own, batch }| {
+            let foreseen = batch.sim.foresee(errand, envs.saturating_sub(own.start).min(own.len()));
+            foreseen.map_err(|error| error.offset_env(own.start))
+        })
+    }
+
     fn render(&mut self, env: usize) -> Result<Value> {
-        let (batch, env) = self.locate(env);
-        batch.sim.render(env)
+        self.with_env(env, |batch, env| batch.sim.render(env))
     }
 
     fn attribute(&mut self, env: usize, name: &str, access: Access) -> Result<Value> {
-        let (batch, env) = self.locate(env);
-        batch.sim.attribute(env, name, access)
+        self.with_env(env, |batch, env| batch.sim.attribute(env, name, access))
     }
 
     fn save(&mut self, env: usize, state: &mut Writer) -> Result<()> {
-        let (batch, env) = self.locate(env);
-        batch.sim.save(env, state)
+        self.with_env(env, |batch, env| batch.sim.save(env, state))
     }
 
     fn load(&mut self, env: usize, state: &mut Reader) -> Result<()> {
-        let (batch, env) = self.locate(env);
-        batch.load(env, state)
+        self.with_env(env, |batch, env| batch.load(env, state))
     }
 
     /// Several parts may have failed, and each knows of its own failure. No restart happens above this batch.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use envyard_core::snapshot::{Header, Reader, Writer, digest};
-use envyard_core::{Dict, Error, ErrorKind, Result, RowsMut, Targets};
+use envyard_core::{Dict, Errand, Error, ErrorKind, Result, RowsMut, Targets};
 
 use crate::vec_env::State;
 use crate::{Step, VecEnv};
@@ -111,25 +111,16 @@ impl VecEnv {
         self.expect_running()?;
         self.expect_landed().map_err(|error| refusal(error.context("no snapshot can be made")))?;
         let mut state = Writer::with_header(&self.header(rows.clone())?)?;
-        match self.save_envs(rows, &mut state) {
-            Err(error) if error.kind() == ErrorKind::Interrupted => {
-                self.settle(Err(error)).map(|()| Vec::new())
-            }
-            Ok(()) if only.is_none() => self.save_learners(&mut state).map(|()| state.seal()),
-            saved => saved.map(|()| state.seal()),
+        let save = |envs: &mut Self| envs.save_envs(rows, &mut state);
+        self.on_errand(Errand::Save, if only.is_some() { 0 } else { self.num_envs() }, save)?;
+        if only.is_none() {
+            self.save_learners(&mut state)?;
         }
+        Ok(state.seal())
     }
 
-    fn load(&mut self, only: Option<usize>, snapshot: &[u8], observations: RowsMut) -> Result<()> {
+    fn load_or_undo(&mut self, only: Option<usize>, state: Reader) -> Result<()> {
         let rows = self.rows(only);
-        if rows.len() == self.num_envs() {
-            self.expect_open()
-        } else {
-            self.expect_running().and(self.expect_landed())
-        }?;
-        let (header, state) = Reader::open(snapshot)?;
-        self.header(rows.clone())?.expect(&header)?;
-        self.repair()?;
         // What is here now, to go back to if some env refuses its state after others have taken theirs.
         let mut before = Writer::default();
         let can_undo = self.is_running() && self.save_envs(rows.clone(), &mut before).is_ok();
@@ -140,6 +131,20 @@ impl VecEnv {
             }
             return Err(refusal(error));
         }
+        Ok(())
+    }
+
+    fn load(&mut self, only: Option<usize>, snapshot: &[u8], observations: RowsMut) -> Result<()> {
+        let rows = self.rows(only);
+        if rows.len() == self.num_envs() {
+            self.expect_open()
+        } else {
+            self.expect_running().and(self.expect_landed())
+        }?;
+        let (header, state) = Reader::open(snapshot)?;
+        self.header(rows)?.expect(&header)?;
+        self.repair()?;
+        self.on_errand(Errand::Restore, self.num_envs(), |envs| envs.load_or_undo(only, state))?;
         let mut targets = Targets::observations(observations);
         let result = self
             .chunks

@@ -340,6 +340,10 @@ impl Pool {
         to_python(py, &self.with_envs(py, |envs| envs.render(env))?)
     }
 
+    fn render_first<'py>(&self, py: Python<'py>, count: usize) -> PyResult<Object<'py>> {
+        to_python(py, &envyard::Value::Tuple(self.with_envs(py, |envs| envs.render_first(count))?))
+    }
+
     fn get_attr<'py>(&self, py: Python<'py>, env: usize, name: &str) -> PyResult<Object<'py>> {
         self.attribute(py, env, name, Access::Get)
     }

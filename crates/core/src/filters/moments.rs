@@ -55,6 +55,7 @@ macro_rules! unrolled {
 pub(super) use unrolled;
 
 /// Writes `np.mean` and `np.var` of a batch along its first axis.
+#[inline(always)]
 pub(super) fn of_batch<T: Real>(batch: &[T], mean: &mut [T], var: &mut [T]) {
     #[inline(always)]
     fn average<T: Real>(batch: &[T], width: usize, centre: &[T], out: &mut [T], term: impl Fn(T, T) -> T) {
@@ -97,6 +98,7 @@ impl Moments {
     /// Takes in a batch's moments for the elements from `first` on, computing in `T`. The caller then counts the rows.
     ///
     /// Gymnasium's prior has the type `P`, and the batch's moments have the type `B`.
+    #[inline(always)]
     pub fn merge<T: Real, P: Real, B: Real>(&mut self, first: usize, mean: &[B], var: &[B], rows: usize) {
         let (count, batch, total) = (T::of(self.count), T::of(rows as f64), T::of(self.count + rows as f64));
         let held = if self.count == PRIOR { T::of(P::of(PRIOR).wide()) } else { count };

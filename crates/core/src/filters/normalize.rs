@@ -1,5 +1,7 @@
 //! Scales observations and rewards by their running moments over all envs.
 
+use fearless_simd::{Level, dispatch};
+
 use super::leafwise::{Suits, choose};
 use super::moments::{self, Moments, Real, unrolled};
 use super::{BatchFilter, Below, Learner, Moves, no_state_by_row};
@@ -43,8 +45,9 @@ impl Learner for Running {
 }
 
 /// One infinity or NaN would spoil the moments for good.
+#[inline(always)]
 fn expect_finite<T: Real>(var: &[T], what: &str) -> Result<()> {
-    if !var.iter().all(|var| var.is_finite()) {
+    if !var.iter().fold(true, |all, var| all & var.is_finite()) {
         bail!(FailedConversion, "{what} is infinite, NaN or too large to square; clip it first");
     }
     Ok(())
@@ -74,17 +77,18 @@ impl<T: Real + bytemuck::Pod> Scaler<T> {
             return typed(Some(T::DTYPE), from.bytes);
         }
         let commands = moved.unwrap_or(&[Command::Step]);
-        room.clear();
-        for (row, command) in from.bytes.chunks_exact(from.bytes.len() / commands.len()).zip(commands) {
-            if *command != Command::Hold {
-                let start = room.len();
-                room.resize(start + row.len() / from.dtype.size(), T::zero());
-                convert(from.dtype, row, T::DTYPE, bytemuck::cast_slice_mut(&mut room[start..]), &mut |_| ());
-            }
+        let (row_bytes, mut filled) = (from.bytes.len() / commands.len(), 0);
+        room.resize(from.len(), T::zero());
+        let mut rooms = room.chunks_exact_mut(row_bytes / from.dtype.size());
+        for (row, _) in from.bytes.chunks_exact(row_bytes).zip(commands).filter(|it| *it.1 != Command::Hold) {
+            let room = rooms.next().unwrap_or_default();
+            filled += room.len();
+            convert(from.dtype, row, T::DTYPE, bytemuck::cast_slice_mut(room), &mut |_| ());
         }
-        Ok(room)
+        Ok(&room[..filled])
     }
 
+    #[inline(always)]
     fn measure(&mut self, seen: Rows, moved: Option<&[Command]>) -> Result<()> {
         let batch =
             Self::read(ArrayRef { dtype: self.dtype, bytes: seen.bytes(self.leaf) }, moved, &mut self.rows)?;
@@ -92,10 +96,12 @@ impl<T: Real + bytemuck::Pod> Scaler<T> {
         expect_finite(&self.spread, "an observation")
     }
 
+    #[inline(always)]
     fn merge(&self, moments: &mut Moments, rows: usize) {
         moments.merge::<T, f32, T>(self.first, &self.centre, &self.spread, rows);
     }
 
+    #[inline(always)]
     fn scale(&mut self, running: &Running, seen: Rows, out: &mut RowsMut) -> Result<()> {
         let Moments { mean, var, .. } = &running.moments;
         self.centre.iter_mut().zip(&mean[self.first..]).for_each(|(centre, &mean)| *centre = T::of(mean));
@@ -121,6 +127,7 @@ pub(super) struct NormalizeObservation {
     narrow: Vec<Scaler<f32>>,
     wide: Vec<Scaler<f64>>,
     untouched: Vec<usize>,
+    simd: Level,
 }
 
 impl NormalizeObservation {
@@ -148,7 +155,14 @@ impl NormalizeObservation {
             spaces.push(Space::uniform(&leaf.shape, f32::NEG_INFINITY, f32::INFINITY));
         }
         let running = Running::new(if let [only] = shapes[..] { only.clone() } else { vec![first] }, args)?;
-        Ok(Self { running, space: below.observation.with_leaves(spaces), narrow, wide, untouched })
+        Ok(Self {
+            running,
+            space: below.observation.with_leaves(spaces),
+            narrow,
+            wide,
+            untouched,
+            simd: crate::simd_level(),
+        })
     }
 }
 
@@ -170,18 +184,24 @@ impl BatchFilter for NormalizeObservation {
         }
         let (moved, moments) =
             (Some(moves.commands).filter(|all| rows < all.len()), &mut self.running.moments);
-        self.narrow.iter_mut().try_for_each(|scaler| scaler.measure(moves.observations, moved))?;
-        self.wide.iter_mut().try_for_each(|scaler| scaler.measure(moves.observations, moved))?;
-        self.narrow.iter().for_each(|scaler| scaler.merge(moments, rows));
-        self.wide.iter().for_each(|scaler| scaler.merge(moments, rows));
+        let (simd, seen) = (self.simd, moves.observations);
+        self.narrow
+            .iter_mut()
+            .try_for_each(|scaler| dispatch!(simd, _wide => scaler.measure(seen, moved)))?;
+        self.wide.iter_mut().try_for_each(|scaler| dispatch!(simd, _wide => scaler.measure(seen, moved)))?;
+        self.narrow.iter().for_each(|scaler| dispatch!(simd, _wide => scaler.merge(moments, rows)));
+        self.wide.iter().for_each(|scaler| dispatch!(simd, _wide => scaler.merge(moments, rows)));
         moments.count += rows as f64;
         Ok(())
     }
 
     fn observe(&mut self, _: usize, seen: Rows, out: &mut RowsMut) -> Result<()> {
         self.untouched.iter().for_each(|&leaf| out.copy_leaf(leaf, seen));
-        self.narrow.iter_mut().try_for_each(|scaler| scaler.scale(&self.running, seen, out))?;
-        self.wide.iter_mut().try_for_each(|scaler| scaler.scale(&self.running, seen, out))
+        let (simd, running) = (self.simd, &self.running);
+        self.narrow
+            .iter_mut()
+            .try_for_each(|scaler| dispatch!(simd, _wide => scaler.scale(running, seen, out)))?;
+        self.wide.iter_mut().try_for_each(|scaler| dispatch!(simd, _wide => scaler.scale(running, seen, out)))
     }
 
     fn learner(&mut self) -> Option<&mut dyn Learner> {

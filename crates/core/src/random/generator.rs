@@ -27,6 +27,13 @@ impl Generator {
         Self { bits: Pcg64::new(wide(&words[..4]), wide(&words[4..])), spare: None }
     }
 
+    /// A generator with a random state and stream.
+    pub(crate) fn child(&mut self) -> Self {
+        let [state, stream] =
+            [(); 2].map(|()| u128::from(self.next_u64()) << 64 | u128::from(self.next_u64()));
+        Self { bits: Pcg64::new(state, stream), spare: None }
+    }
+
     /// 64 random bits.
     #[inline]
     pub fn next_u64(&mut self) -> u64 {
