@@ -189,8 +189,7 @@ def single() -> Rows:
         with envyard.make(env.removeprefix("ale_py:")) as ours, gym.make(env) as peer:
             yield row("`make`", work, 1, playing(ours), {"Gymnasium": playing(peer)})
     with envyard.make("Taxi-v4") as ours, gym.make("Taxi-v4") as peer:
-        for env in (ours, peer):
-            env.reset()
+        ours.reset(), peer.reset()
         yield row(
             "`make`",
             "Taxi: `deepcopy`",

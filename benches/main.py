@@ -6,6 +6,7 @@ import re
 import warnings
 from pathlib import Path
 
+import headlines
 from timing import ROOT
 
 
@@ -32,6 +33,8 @@ def main() -> None:
             print(f"\n{name}\n\n{table}", flush=True)
             if arguments.write:
                 write(name, table)
+    if arguments.write:
+        headlines.draw()
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ def encode(value: Any, depth: int = 0) -> bytes:
     kind = type(value)
     if kind is np.ndarray and value.dtype in DTYPE_CODES:
         header = struct.pack(f"=cBq{value.ndim}q", b"a", DTYPE_CODES[value.dtype], value.ndim, *value.shape)
-        return header + bytes(value.tobytes())
+        return b"".join((header, np.ascontiguousarray(value).reshape(-1).data))
     if kind is str:
         try:
             text = value.encode()
@@ -62,7 +62,7 @@ def encode(value: Any, depth: int = 0) -> bytes:
             return _tagged(b"m", len(value)) + b"".join(parts)
         tag = b"l" if kind is list else b"u" if kind is tuple else b"g" if kind.__name__ == "GraphInstance" else None
         if tag:
-            return _tagged(tag, len(value)) + b"".join([encode(item, depth + 1) for item in value])
+            return b"".join([_tagged(tag, len(value)), *[encode(item, depth + 1) for item in value]])
     try:
         pickled = dumps(value)
     except Exception as error:

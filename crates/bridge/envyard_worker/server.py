@@ -55,7 +55,7 @@ class Server:
             else:
                 name, env, *arguments = decode(request, 1)[0]
                 self.running[0] = env + 1
-                replies.append(b"V" + encode(getattr(self, name)(env, *arguments)))
+                replies += b"V", encode(getattr(self, name)(env, *arguments))
         except BaseException as error:
             # In the caller's own process, this is the user's Ctrl-C.
             if self.in_caller and isinstance(error, KeyboardInterrupt):
