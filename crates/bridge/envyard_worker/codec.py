@@ -36,7 +36,7 @@ def encode(value: Any, depth: int = 0) -> bytes:
     kind = type(value)
     if kind is np.ndarray and value.dtype in DTYPE_CODES:
         header = struct.pack(f"=cBq{value.ndim}q", b"a", DTYPE_CODES[value.dtype], value.ndim, *value.shape)
-        return b"".join((header, np.ascontiguousarray(value).reshape(-1).data))
+        return header + bytes(value.tobytes())
     if kind is str:
         try:
             text = value.encode()

@@ -248,6 +248,8 @@ def _identity(env: Any) -> str:
 
 def serve(parent: socket.socket, memory: int) -> None:
     """Answers requests until the parent closes its end, and then closes the envs."""
+    # Once glibc has freed a block this large, it stops handing each picture's memory back and faulting it in anew.
+    bytes(8 << 20)
     server = Server(memory)
     poller = select.poll()
     poller.register(parent, select.POLLIN)
