@@ -160,9 +160,10 @@ def test_ten_thousand_frames_take_no_more_memory_than_a_hundred(film):
     def peak_kib(steps):
         # The command runs within the script, since a child's peak would start from the size of its parent.
         source = f"""
-            from envyard import _native
-            assert _native.main("envyard run CartPole-v1 --steps={steps} --record=film.gif".split(), None) == 0
-            print(open("/proc/self/status").read())
+            import atexit, runpy
+            atexit.register(lambda: print(open("/proc/self/status").read()))
+            sys.argv[1:] = ["run", "CartPole-v1", "--steps={steps}", "--record=film.gif"]
+            runpy.run_module("envyard", run_name="__main__")
         """
         return int(run_script(film.parent, source)[0].split("VmHWM:")[1].split()[0])
 

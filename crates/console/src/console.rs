@@ -58,11 +58,6 @@ impl Console {
         console
     }
 
-    /// The screen's settings.
-    pub fn display(&self) -> Display {
-        self.board.video.display
-    }
-
     /// Changes the screen's settings, and resets.
     pub fn reset_with_display(&mut self, display: Display) {
         self.board.video = Video::new(display, self.program.simd);
