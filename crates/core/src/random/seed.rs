@@ -7,7 +7,19 @@ use smallvec::SmallVec;
 
 /// A non-negative integer of any size.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Seed(SmallVec<[u32; 4]>);
+pub struct Seed(#[serde(with = "words")] SmallVec<[u32; 4]>);
+
+mod words {
+    use super::{Deserialize, Serialize, SmallVec};
+
+    pub fn serialize<S: serde::Serializer>(words: &[u32], serializer: S) -> Result<S::Ok, S::Error> {
+        words.serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: serde::Deserializer<'de>>(from: D) -> Result<SmallVec<[u32; 4]>, D::Error> {
+        Vec::deserialize(from).map(SmallVec::from_vec)
+    }
+}
 
 impl Seed {
     /// From 32-bit words, least significant first.
