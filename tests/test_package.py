@@ -76,6 +76,7 @@ def test_step_into_refuses_arrays_that_it_cannot_write(make_vec):
         ({"num_envs": 0}, ValueError, "num_envs"),
         ({"num_envs": -1}, ValueError, "num_envs"),
         ({"num_envs": 10**12}, ValueError, "num_envs"),
+        ({"num_envs": 10**7, "backend": "python"}, ValueError, "at most 131072"),
         ({"num_envs": 2.5}, TypeError, "num_envs"),
         ({"backend": "rust"}, ValueError, "backend"),
         ({"autoreset_mode": "never"}, ValueError, "autoreset_mode"),

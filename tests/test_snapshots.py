@@ -9,7 +9,7 @@ import envyard
 import gymnasium as gym
 import numpy as np
 import pytest
-from support import MODES, assert_same, run_script
+from support import MODES, ROOT, assert_same, run_script
 from test_classic import IDS
 from toy_envs import Counter, Dice, Scripted, every_space
 
@@ -177,3 +177,30 @@ def test_a_restart_rebuilds_from_the_factory_and_not_from_a_snapshot(make_vec):
     envs.restore(envs.snapshot())
     assert envs.step([0])[4]["restarted"][0]
     assert envs.get_attr("episode_length") == (5,)
+
+
+STORED = {
+    "taxi": ("Taxi-v4", {"max_episode_steps": 40}),
+    "filters": ("Acrobot-v1", {"filters": ["frame_stack", "normalize_observation", "normalize_reward"]}),
+    "pong": ("ALE/Pong-v5", {"preprocess": "train", "screen_size": 20}),
+    "flatland": ("Flatland-v0", {}),
+}
+
+
+def at_the_stored_moment(name):
+    env, options = STORED[name]
+    envs = (envyard.make_parallel_vec if name == "flatland" else envyard.make_vec)(env, 1, **options)
+    envs.reset(seed=3)
+    return envs, forwards(envs, 30)[-1][0]
+
+
+def forwards(envs, steps):
+    return [envs.step(np.full(envs.action_space.shape, 2))[:4] for _ in range(steps)]
+
+
+@pytest.mark.parametrize("name", STORED)
+def test_stored_snapshots_of_format_1_go_on_as_their_seed_does(name):
+    (replayed, observations), (restored, _) = at_the_stored_moment(name), at_the_stored_moment(name)
+    restored.reset(seed=0)
+    assert_same(restored.restore((ROOT / f"tests/data/{name}.v1.snapshot").read_bytes())[0], observations)
+    assert_same(forwards(restored, 50), forwards(replayed, 50))

@@ -150,3 +150,16 @@ def test_ppo_solves_cart_pole():
 @pytest.mark.parametrize("flags", [[], ["--without-envyard"]])
 def test_the_atari_example_trains(flags):
     assert "128 steps" in run_example("atari_ppo.py", "--steps=128", "--envs=2", "--rollout=32", *flags)
+
+
+def test_a_configuration_file_and_filters_reach_the_adapter(tmp_path):
+    (tmp_path / "run.toml").write_text(
+        'env = "CartPole-v1"\nnum_envs = 2\nfilters = [{name = "frame_stack", padding_type = "zero"}, "flatten"]'
+    )
+    ours = envyard.sb3.make_vec(config=tmp_path / "run.toml", seed=4)
+    theirs = VecFrameStack(make_vec_env("CartPole-v1", 2, seed=4), 4)
+    assert_same(ours.reset(), theirs.reset())
+    for _ in range(15):
+        got, expected = ours.step(np.ones(2, int)), theirs.step(np.ones(2, int))
+        assert_same(got[:3], expected[:3])
+        assert_same(*([info.get("terminal_observation") for info in infos] for infos in (got[3], expected[3])))

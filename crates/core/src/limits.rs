@@ -2,6 +2,8 @@
 
 /// Envs in one pool.
 pub const MAX_ENVS: usize = 1 << 24;
+/// Python envs or Atari games in one pool. Each takes far more memory than its observation shows.
+pub const MAX_HEAVY_ENVS: usize = 1 << 17;
 /// Threads or worker processes in one pool.
 pub const MAX_WORKERS: usize = 1024;
 /// Bytes in one array, and in one batch of observations or actions.

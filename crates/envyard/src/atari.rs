@@ -19,6 +19,7 @@ pub(crate) fn register(registry: &mut Registry) {
     for id in Id::all() {
         let name = id.name.clone();
         registry.register_blueprint(&name, move |request| {
+            request.expect_few("Atari games")?;
             let (recipe, arguments) = recipe(request)?;
             envyard_atari::blueprint(&id, &arguments, recipe.as_ref(), || rom_folder(request))
         });

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use envyard_bridge::{Host, Interpreter, Launch, Launched, Source, find_interpreter};
+use envyard_core::limits::MAX_HEAVY_ENVS;
 use envyard_core::snapshot::digest;
 use envyard_core::{
     Arguments, Autoreset, Blueprint, Dict, ErrorKind, Interrupt, Patience, Result, Value, bail, error,
@@ -43,8 +44,19 @@ impl Request<'_> {
         find_interpreter(self.config.python.as_deref().or(self.embedding.python.as_deref()))
     }
 
+    /// Refuses more of these envs than a machine could hold.
+    pub(crate) fn expect_few(&self, kind: &str) -> Result<()> {
+        match self.config.num_envs {
+            ..=MAX_HEAVY_ENVS => Ok(()),
+            count => {
+                bail!(InvalidArgument, "num_envs must be at most {MAX_HEAVY_ENVS} for {kind}, not {count}")
+            }
+        }
+    }
+
     /// Starts the workers of this pool, with envs from `source`.
     pub fn launch(&self, source: Source, arguments: Arguments) -> Result<Launched> {
+        self.expect_few("Python envs")?;
         let (Self { config, embedding, .. }, options) = (self, self.pool_options()?);
         let host = match (config.workers, &embedding.in_process) {
             (Some(0), Some(host)) => host.clone(),
