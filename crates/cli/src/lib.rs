@@ -75,7 +75,7 @@ pub fn main(words: impl IntoIterator<Item = OsString>, registry: &Registry, embe
 
 fn check(arguments: &EnvArguments, maker: &Maker) -> Result<(String, u8)> {
     let config = arguments.config()?;
-    let report = maker.registry.check(&config, &maker.embedding(arguments))?;
+    let report = maker.registry.check_embedded(&config, &maker.embedding(arguments))?;
     let json =
         serde_json::json!({ "env": config.env, "passed": report.passed(), "findings": report.findings });
     Ok((if arguments.json { json.to_string() } else { report.to_string() }, u8::from(!report.passed())))

@@ -43,7 +43,7 @@ fn main() -> Result<()> {
     let mut registry = Registry::standard().clone();
     registry.register("Corridor-v0", Corridor::new);
     let config = Config::new("Corridor-v0").num_envs(4).set("length", 3);
-    println!("{}", registry.check(&config, &Default::default())?);
+    println!("{}", registry.check(&config)?);
 
     let mut envs = registry.make_vec(&config)?;
     envs.reset(0)?;

@@ -35,21 +35,25 @@ impl Camera {
 
     /// The envs as they are now.
     pub fn shoot(&mut self, envs: &mut VecEnv) -> Result<&Array> {
-        let (tiles, first) = (envs.num_envs().min(Sheet::MAX_TILES), picture(envs, 0)?);
+        let tiles = envs.num_envs().min(Sheet::MAX_TILES);
+        // Workers draw side by side. Native pictures come one at a time, and so stay in the cache.
+        let mut drawn = envs.render_first(if envs.workers().is_some() { tiles } else { 0 })?.into_iter();
+        let mut next = |env| picture(drawn.next().map_or_else(|| envs.render(env), Ok)?, env);
+        let first = next(0)?;
         let sheet = match self.sheet.take() {
             Some(mut sheet) => sheet.put(0, &first).map(|()| sheet),
             None => Sheet::new(tiles, &first),
         };
         let sheet = self.sheet.insert(sheet.map_err(|error| error.at_env(0).during("render"))?);
         for env in 1..tiles {
-            sheet.put(env, &*picture(envs, env)?).map_err(|error| error.at_env(env).during("render"))?;
+            sheet.put(env, &*next(env)?).map_err(|error| error.at_env(env).during("render"))?;
         }
         Ok(sheet.picture())
     }
 }
 
-fn picture(envs: &mut VecEnv, env: usize) -> Result<Box<Array>> {
-    match envs.render(env)? {
+fn picture(rendered: Value, env: usize) -> Result<Box<Array>> {
+    match rendered {
         Value::Array(picture) => Ok(picture),
         other => {
             let cause = "expected a picture, as render_mode=\"rgb_array\" gives";

@@ -82,7 +82,13 @@ impl Registry {
     /// Tries an env's spaces, dtypes, determinism, buffers, endings and snapshots.
     ///
     /// What the env does wrong is in the report. An error means that the configuration is wrong.
-    pub fn check(&self, config: &Config, embedding: &Embedding) -> Result<Report> {
+    pub fn check(&self, config: &Config) -> Result<Report> {
+        self.check_embedded(config, &Embedding::default())
+    }
+
+    /// The same, for a program that embeds envyard.
+    #[doc(hidden)]
+    pub fn check_embedded(&self, config: &Config, embedding: &Embedding) -> Result<Report> {
         let mut config =
             config.clone().autoreset_mode(Autoreset::NextStep).restarts(0).episode_statistics(false);
         config.timeout.get_or_insert(TIMEOUT);

@@ -7,7 +7,7 @@ use envyard_core::{Autoreset, Dict, Error, Result, Value, bail};
 use envyard_pool::VecEnv;
 use serde::{Deserialize, Serialize};
 
-use crate::{Embedding, FilterConfig, Natural, Registry, Report, SingleEnv, natural};
+use crate::{FilterConfig, Natural, Registry, Report, SingleEnv, natural};
 
 /// What runs the envs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -237,6 +237,6 @@ impl Config {
 
     /// Tries the env for the faults that spoil training.
     pub fn check(&self) -> Result<Report> {
-        Registry::standard().check(self, &Embedding::default())
+        Registry::standard().check(self)
     }
 }

@@ -72,6 +72,7 @@ impl Config {
     }
 
     /// Just the options that a TOML file sets, once they are checked, for a program to merge with its own.
+    #[doc(hidden)]
     pub fn options_in(path: impl AsRef<Path>) -> Result<Dict> {
         read(path.as_ref(), |Natural(written)| {
             Self::try_from(Natural(written.clone()))?;

@@ -10,7 +10,8 @@
 //! # Ok(()) }
 //! ```
 //!
-//! [`Config`] has the options. To write an env, implement [`Env`] and add it to a [`Registry`].
+//! [`Config`] has the options, and a [`VecEnv`] the calls. [`evaluate`] plays a [`Policy`] into a [`Recorder`], and
+//! [`tensors`] leads to a network. To add an env or a filter, implement [`Env`] or [`Filter`] and put it in a [`Registry`].
 
 #[cfg(feature = "atari")]
 mod atari;
@@ -38,11 +39,17 @@ pub mod tensors;
 pub use camera::Camera;
 pub use check::{Finding, Report, Verdict};
 pub use config::{Backend, Config};
-pub use envyard_bridge::{BOOT, Handler, Host, Interpreter, Source, WORKER_MODULES, find_interpreter};
+pub use envyard_bridge::find_interpreter;
 #[cfg(feature = "draw")]
 pub use envyard_canvas as canvas;
 pub use envyard_core::filters::Filter;
-pub use envyard_core::*;
+pub use envyard_core::{
+    Access, Action, ActionSink, Actions, AgentAxis, Args, Arguments, Array, ArrayRef, Autoreset, Blueprint,
+    Columns, Command, Context, DType, Dict, Element, Env, EnvBatch, Errand, Error, ErrorKind, Generator,
+    Infos, Layout, Leaf, MultiAgentBatch, MultiAgentEnv, Number, Observation, Orders, Outcome, Progress,
+    Remote, Result, Roster, Rows, RowsMut, Seed, SeedSequence, Seeds, Sim, Space, Spec, Transition, Turn,
+    Value, Workers, bail, error, f16, filters, forward_to_inner, limits, snapshot, wrappers,
+};
 #[cfg(feature = "film")]
 pub use envyard_film::Film;
 #[cfg(any(feature = "film", feature = "window"))]
@@ -51,14 +58,9 @@ pub use envyard_film::Sheet;
 pub use envyard_film::Window;
 #[cfg(feature = "flatland")]
 pub use envyard_flatland as flatland;
-pub use envyard_pool::{
-    ActionsByAgent, AgentStep, Finals, Link, ParallelEnv, PoolOptions, Reset, ShardHost, Shards, Staged,
-    Step, VecEnv, usable_cores,
-};
+pub use envyard_pool::{AgentStep, Finals, ParallelEnv, PoolOptions, Reset, Step, VecEnv};
 pub use evaluate::{Budget, Episode, Evaluation, evaluate};
 pub use filter_config::FilterConfig;
-pub use making::Embedding;
-pub use natural::Natural;
 pub use parallel::{make_parallel, make_parallel_vec};
 #[cfg(any(feature = "film", feature = "window"))]
 pub use picture_recorder::PictureRecorder;
@@ -68,6 +70,16 @@ pub use recorders::TensorBoardRecorder;
 pub use recorders::{CsvRecorder, MemoryRecorder, Record, Recorder};
 pub use registry::{Registry, Request};
 pub use single::{SingleEnv, SingleStep};
+
+// For our own command line and Python binding. These may change in any release.
+#[doc(hidden)]
+pub use {
+    envyard_bridge::{BOOT, Handler, Host, WORKER_MODULES},
+    envyard_core::{AgentInfo, AgentTable, Batched, Form, RawColumn, Targets, with_element},
+    envyard_pool::{ActionsByAgent, Link, ShardHost, Shards, usable_cores},
+    making::Embedding,
+    natural::Natural,
+};
 
 /// `num_envs` envs of an id, with the default options.
 pub fn make_vec(env: &str, num_envs: usize) -> Result<VecEnv> {

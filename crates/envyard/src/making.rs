@@ -55,6 +55,7 @@ impl Request<'_> {
     }
 
     /// Starts the workers of this pool, with envs from `source`.
+    #[doc(hidden)]
     pub fn launch(&self, source: Source, arguments: Arguments) -> Result<Launched> {
         self.expect_few("Python envs")?;
         let (Self { config, embedding, .. }, options) = (self, self.pool_options()?);
@@ -167,6 +168,7 @@ impl Registry {
     }
 
     /// Builds the envs of a configuration for a program that embeds envyard.
+    #[doc(hidden)]
     pub fn make_embedded(&self, config: &Config, embedding: &Embedding) -> Result<VecEnv> {
         let arguments = arguments(config, embedding)?;
         let request =

@@ -34,6 +34,7 @@ impl VecEnv {
     }
 
     /// [`VecEnv::restore`] into memory that a binding owns. [`VecEnv::infos`] has the infos.
+    #[doc(hidden)]
     pub fn restore_raw(&mut self, snapshot: &[u8], observations: RowsMut) -> Result<()> {
         self.load(None, snapshot, observations)
     }

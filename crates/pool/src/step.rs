@@ -112,6 +112,7 @@ impl Step {
     }
 
     /// Its memory, for [`Staged::step`](crate::Staged::step).
+    #[doc(hidden)]
     pub fn targets(&mut self) -> Targets<'_> {
         let Self { observations, rewards, terminated, truncated, .. } = self;
         Targets { observations: observations.rows_mut(), rewards, terminated, truncated }

@@ -43,6 +43,7 @@ pub struct VecEnv {
 
 impl VecEnv {
     /// Builds the envs. Most users call `envyard::make_vec` instead.
+    #[doc(hidden)]
     pub fn new(blueprint: Blueprint, options: PoolOptions) -> Result<Self> {
         let (chunks, scheduler) = assemble(&blueprint, &options)?;
         let spec = chunks[0].spec().clone();
@@ -111,6 +112,7 @@ impl VecEnv {
 
     /// Roughly what a step takes on one thread.
     #[inline]
+    #[doc(hidden)]
     pub fn step_cost(&self) -> Duration {
         // A viewer waits for the time of the next frame.
         let shown = if self.viewer.is_some() { Duration::from_millis(20) } else { Duration::ZERO };
@@ -173,12 +175,14 @@ impl VecEnv {
 
     /// Each chunk and the row of its first env, for bindings that read the latest results in place.
     #[inline]
+    #[doc(hidden)]
     pub fn chunks(&self) -> impl Iterator<Item = (usize, &Episodes)> {
         self.chunks.iter().map(|chunk| (chunk.envs().start - self.options.first_env, chunk))
     }
 
     /// The infos of the latest call.
     #[inline]
+    #[doc(hidden)]
     pub fn infos(&mut self) -> &Infos {
         if self.chunks.len() == 1 && self.chunks[0].chosen().is_none() {
             return &self.chunks[0].outcome().infos;
@@ -195,6 +199,7 @@ impl VecEnv {
     }
 
     /// The last infos of the episodes that same-step autoreset replaced in the latest call.
+    #[doc(hidden)]
     pub fn final_infos(&mut self) -> &Infos {
         self.merged.clear();
         for chunk in &self.chunks {
@@ -262,6 +267,7 @@ impl VecEnv {
     }
 
     /// [`VecEnv::reset`] into memory that a binding owns. [`VecEnv::infos`] has the infos.
+    #[doc(hidden)]
     pub fn reset_raw(&mut self, reset: &Reset, observations: RowsMut) -> Result<()> {
         self.expect_open()?;
         let (envs, first_env) = (self.num_envs(), self.options.first_env);
@@ -298,6 +304,7 @@ impl VecEnv {
 
     /// The first half of a step, for bindings: checks the actions and takes a copy. No env moves.
     #[inline]
+    #[doc(hidden)]
     pub fn stage(&mut self, actions: &(impl Actions + ?Sized)) -> Result<Staged<'_>> {
         self.expect_running()?;
         self.expect_landed()?;

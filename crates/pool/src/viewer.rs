@@ -9,11 +9,13 @@ pub(crate) type Viewer = Box<dyn FnMut(&mut VecEnv) -> Result<()> + Send>;
 impl VecEnv {
     /// Has `viewer` called on the caller's thread after every reset and step. Only it gets the pictures:
     /// to anyone else [`VecEnv::render`] then gives `None`, as in Gymnasium's "human" mode.
+    #[doc(hidden)]
     pub fn set_viewer(&mut self, viewer: impl FnMut(&mut VecEnv) -> Result<()> + Send + 'static) {
         self.viewer = Some(Box::new(viewer));
     }
 
     /// The metadata, for whoever adds to what the envs can do.
+    #[doc(hidden)]
     pub fn metadata_mut(&mut self) -> &mut Dict {
         &mut self.spec.metadata
     }

@@ -93,7 +93,7 @@ fn check(
     context: &Bound<'_, PyDict>,
 ) -> PyResult<Checked> {
     let (config, embedding, signals) = embedding::configure(env, options, context)?;
-    let report = signals.or_raise(py.detach(|| registry().check(&config, &embedding)))?;
+    let report = signals.or_raise(py.detach(|| registry().check_embedded(&config, &embedding)))?;
     let row = |it: &envyard::Finding| {
         (it.check.clone(), format!("{:?}", it.verdict).to_lowercase(), it.message.clone())
     };

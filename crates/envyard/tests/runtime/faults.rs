@@ -160,8 +160,7 @@ fn the_check_catches_broken_native_envs() {
     for (fault, check) in
         [("outside", "spaces"), ("shape", "runs"), ("global", "determinism"), ("unsaved", "snapshots")]
     {
-        let report =
-            registry().check(&Config::new("Faulty-v0").set("fault", fault), &Default::default()).unwrap();
+        let report = registry().check(&Config::new("Faulty-v0").set("fault", fault)).unwrap();
         let failed = report.findings.iter().filter(|finding| finding.verdict == Verdict::Fail);
         assert_eq!(failed.map(|finding| finding.check.as_str()).collect::<Vec<_>>(), [check], "{report}");
     }
