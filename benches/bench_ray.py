@@ -23,7 +23,10 @@ def beside_local() -> str:
         local = envyard.make_vec(env, num_envs, workers=2, **options)
         with local, envyard.ray.make_vec(env, num_envs, shards=2, workers=1, **options) as shards:
             actions = random_actions(local)
-            rates = race({"local": stepper(local, actions), "shards": stepper(shards, actions)}, seconds=0.5)
+            runners = {"local": stepper(local, actions), "shards": stepper(shards, actions)}
+            for run in runners.values():
+                run(1000)  # Each process translates the game for itself.
+            rates = race(runners, seconds=0.3)
         speeds = [rate(num_envs * calls) for calls in rates.values()]
         rows.append([env, num_envs, *speeds, *verdict(rates["shards"] / rates["local"], target)])
     return markdown(["Env", "Envs", "Local pool", "Two shards", "Ratio", "Target"], rows)

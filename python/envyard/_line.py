@@ -30,7 +30,7 @@ _SECRET_BYTES = 32
 _SECONDS_TO_DIAL = 2.5
 _SECONDS_TO_GREET = 30.0
 # A process that sleeps between steps takes long to wake, and often wakes on a core that is in use.
-_SECONDS_TO_POLL = 0.001
+_SECONDS_TO_POLL = 0.003
 _SIZES = struct.Struct("!QQ")
 
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
+import operator
 from typing import Any
 
 from . import _actors
@@ -12,6 +14,8 @@ from ._vec_env import VecEnv
 
 __all__ = ["RayVecEnv", "make_vec"]
 
+_MOST_SHARDS = 1024
+
 
 def make_vec(env: EnvSource | None = None, num_envs: int | None = None, shards: int = 2, **options: Any) -> RayVecEnv:
     """`envyard.make_vec`, with the envs dealt out to `shards` actors on the cluster's nodes in turn.
@@ -19,6 +23,10 @@ def make_vec(env: EnvSource | None = None, num_envs: int | None = None, shards: 
     `workers` counts the threads or processes of each shard; by default the shards of a node share its CPUs.
     """
     whole = Order.of_many(env, num_envs, options)
+    if not 1 <= operator.index(shards) <= _MOST_SHARDS:
+        raise ValueError(f"shards must be between 1 and {_MOST_SHARDS}, not {shards}")
+    if whole.options.get("render_mode") == "human":
+        raise ValueError('shards cannot show a window; use render_mode="rgb_array"')
     order = _Spread(whole.env, whole.options, shards=shards)
     return RayVecEnv(order, order.build())
 
@@ -29,43 +37,44 @@ class _Spread(Order):
 
     shards: int = 2
 
-    def build(self) -> Any:
+    @functools.cached_property
+    def links(self) -> list[_actors.Link]:
+        """Empty until the pool is built."""
+        return []
+
+    def _launch(self) -> list[_actors.Link]:
         num_envs = self.options["num_envs"]
-        if self.shards < 1 or num_envs < 1:
-            raise ValueError(f"num_envs and shards must be at least 1, not {num_envs} and {self.shards}")
         count = min(self.shards, num_envs)
         bounds = [num_envs * index // count for index in range(count + 1)]
-        links: list[_actors.Link] = []
-        for part in map(self.of_shard, map(range, bounds, bounds[1:])):
-            links.append(_actors.Link(part, links))
+        self.links.extend([_actors.Link(self.of_shard(envs), self.links) for envs in map(range, bounds, bounds[1:])])
         try:
-            _actors.start(links)
+            _actors.start(self.links)
         except ConnectionError as loss:
             raise EnvError(str(loss)) from None
-        vars(self)["links"] = links
-        try:
-            return super().build()
-        except BaseException as cause:
-            for link in links:
-                link.stop(cause)
-            raise
+        return self.links
 
     def arguments(self) -> tuple[str, dict[str, Any], dict[str, Any]]:
         env, options, context = super().arguments()
-        return env, options, {**context, "shards": vars(self)["links"]}
+        return env, options, {**context, "shards": self._launch}
+
+    def build(self) -> Any:
+        try:
+            return super().build()
+        except BaseException as cause:
+            for link in self.links:
+                link.stop(cause)
+            raise
 
 
 class RayVecEnv(VecEnv):
     """Envs in Ray actors that step together. `make_vec` builds one. Its results equal those of a local pool."""
 
-    @property
-    def _links(self) -> list[_actors.Link]:
-        return list(vars(self._order)["links"])
+    _order: _Spread
 
     @property
     def nodes(self) -> list[str | None]:
         """The id of the node on which each shard runs."""
-        return [link.node for link in self._links]
+        return [link.node for link in self._order.links]
 
     def __enter__(self) -> RayVecEnv:
         return self

@@ -118,6 +118,15 @@ def test_bad_input_moves_no_shard(make_vec):
         envyard.ray.make_vec("Flatland-v0", 2, shards=1)
 
 
+@pytest.mark.parametrize(
+    "options", [{"num_envs": 0}, {"num_envs": 2**25}, {"shards": 0}, {"shards": 2000}, {"render_mode": "human"}]
+)
+def test_what_cannot_work_is_refused_before_any_actor_starts(options, monkeypatch):
+    monkeypatch.setattr("envyard._actors.start", lambda _: pytest.fail("actors were started"))
+    with pytest.raises(ValueError, match=next(iter(options))):
+        envyard.ray.make_vec("CartPole-v1", **options)
+
+
 def test_a_failing_env_is_named_by_its_index_in_the_whole():
     options = {"workers": 0, "restarts": 1, "env_kwargs": [{}, {}, {}, {"length": 0}]}
     with envyard.ray.make_vec(counter_class(), 4, **options) as envs:
@@ -166,7 +175,7 @@ def on_a_doomed_node(cluster, **options):
         def lose():
             cluster.remove_node(node, allow_graceful=False)
             # On one machine an actor outlives its node for a moment, and answers even after Ray has given it up.
-            assert eventually(envs._links[lost.argmax() // 2].line.is_ready, 120)
+            assert eventually(envs._order.links[lost.argmax() // 2].line.is_ready, 120)
 
         yield envs, lost, lose
 
@@ -215,7 +224,7 @@ def test_shards_that_share_no_memory_with_the_caller_equal_a_local_pool(way, mak
     monkeypatch.setattr("envyard._line.connect", from_afar)
     local = make_vec("Blackjack-v1", 5, autoreset_mode="SameStep")
     with envyard.ray.make_vec("Blackjack-v1", 5, autoreset_mode="SameStep") as envs:
-        assert all(link.line is None if way == "ray" else not link.line.shares_room for link in envs._links)
+        assert all(link.line is None if way == "ray" else not link.line.shares_room for link in envs._order.links)
         assert_plays_as_local(envs, local, 12)
         snapshot = local.snapshot()
         envs.reset()

@@ -139,7 +139,11 @@ pub fn configure(
         sys_path: context.get_item("sys_path")?.extract()?,
         first_env: context.get_item("first_env")?.extract()?,
         is_shard: context.contains("is_shard")?,
-        shards: context.get_item("shards").ok().map(|links| shards::connect(&links, &signals)).transpose()?,
+        shards: context
+            .get_item("shards")
+            .ok()
+            .map(|start| shards::start(&start, &config, &signals))
+            .transpose()?,
         print_to_stderr: false,
         in_process: Some(in_process(signals.clone())),
         interrupt: Some(Arc::new(move || watched.interrupted())),

@@ -4,7 +4,10 @@
 use std::ops::Range;
 use std::sync::Mutex;
 
-use envyard::{Error, ErrorKind, Layout, Link, RawColumn, Result, RowsMut, ShardHost, Shards, Spec, Value};
+use envyard::{
+    Config, Error, ErrorKind, Layout, Link, PoolOptions, RawColumn, Result, RowsMut, ShardHost, Shards, Spec,
+    Value,
+};
 use numpy::{PyArray1, PyArrayMethods, PyUntypedArrayMethods};
 use pyo3::call::PyCallArgs;
 use pyo3::exceptions::{PyConnectionError, PyRuntimeError, PyValueError};
@@ -176,8 +179,12 @@ impl Link for PythonLink {
     }
 }
 
-/// The shards behind a list of links.
-pub fn connect(links: &Bound<'_, PyAny>, signals: &Signals) -> PyResult<Shards> {
+/// The shards behind the links that `launch` returns. An absurd size is refused before it is called.
+pub fn start(launch: &Bound<'_, PyAny>, config: &Config, signals: &Signals) -> PyResult<Shards> {
+    let sizes =
+        PoolOptions { num_envs: config.num_envs, batch_size: config.batch_size, ..Default::default() };
+    sizes.validate().or_raise()?;
+    let links = launch.call0()?;
     let link = |object: PyResult<Bound<'_, PyAny>>| -> PyResult<Box<dyn Link>> {
         Ok(Box::new(PythonLink { object: object?.unbind(), room: None, signals: signals.clone() }))
     };

@@ -70,6 +70,9 @@ impl Shards {
             first.get_or_insert(description);
         }
         let Some(first) = first else { bail!(InvalidArgument, "there must be at least one shard") };
+        let (spec, num_envs) = (first.spec()?, ranges.iter().map(Range::len).sum());
+        spec.observation.check_batch(num_envs)?;
+        spec.action.check_batch(num_envs)?;
         Ok(Self { first, own_settings, ranges, unclaimed: Arc::new(shards.into()) })
     }
 
