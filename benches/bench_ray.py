@@ -76,7 +76,7 @@ def size_row(env: Any, num_envs: int) -> list[object]:
         pair[-1].reset()
 
     def settled(make: Callable[[Any, int], Any]) -> float:
-        time.sleep(1)  # Ray is starting idle processes for the next actors.
+        time.sleep(0.5)  # Ray is starting idle processes for the next actors.
         return seconds(lambda: start(make))
 
     starts = [settled(make) for make in (envyard.ray.make_vec, Actors)]

@@ -51,8 +51,8 @@ class _Host:
         if self.server is not None and self.server.has_caller:
             self.server.join()
 
-    def listen(self) -> _line.Invitation:
-        self.server = _line.Server(ray.util.get_node_ip_address(), self.room, self.host.answer)
+    def listen(self, place: tuple[int, int]) -> _line.Invitation:
+        self.server = _line.Server(ray.util.get_node_ip_address(), self.room, self.host.answer, place)
         return self.server.invitation
 
     def answer(self, request: bytes) -> tuple[bytes, list[tuple[int, _line.Bytes]]]:
@@ -96,8 +96,9 @@ class Link:
     def connect(self) -> None:
         """Under Ray Client the actors are on a network that the caller does not share."""
         if not ray.util.client.ray.is_connected():
-            actor = self.actor
-            self.line = _line.connect(ray.get(actor.listen.remote()), lambda: ray.get(actor.__ray_ready__.remote()))
+            actor, neighbours = self.actor, [link for link in self.links if link.node == self.node]
+            invitation = ray.get(actor.listen.remote((neighbours.index(self), len(neighbours))))
+            self.line = _line.connect(invitation, lambda: ray.get(actor.__ray_ready__.remote()))
         self.room = np.zeros(len(self.room), np.uint8) if self.line is None else self.line.room
         self.due = None
 

@@ -135,15 +135,33 @@ def wait_any(lines: Sequence[Line], seconds: float) -> bool:
     return bool(_poll_of([line._connection for line in lines]).poll(seconds * 1000))
 
 
+def _cores(index: int, servers: int) -> tuple[list[int], list[int]]:
+    """A server's own core and all usable ones, if there is just one for each server.
+
+    Left to the scheduler, two servers often wake on one core and stay there, which halves their speed.
+    """
+    cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
+    return ([cores[index]], cores) if len(cores) == servers else ([], [])
+
+
+def _keep_to(cores: list[int]) -> None:
+    if cores:
+        with contextlib.suppress(OSError):  # It only affects speed.
+            os.sched_setaffinity(0, cores)
+
+
 class Server(threading.Thread):
     """Answers one caller. Nothing is answered or shared before the secret has come.
 
     The ports close with the first caller, or after half a minute.
     """
 
-    def __init__(self, host: str, room: Room, answer: Callable[[bytes], tuple[bytes, Spans]]) -> None:
+    def __init__(
+        self, host: str, room: Room, answer: Callable[[bytes], tuple[bytes, Spans]], place: tuple[int, int] = (0, 1)
+    ) -> None:
+        """`place` says which of how many servers on this machine it is."""
         super().__init__(daemon=True)
-        self._room, self._answer, self.has_caller = room, answer, False
+        self._room, self._answer, self._place, self.has_caller = room, answer, place, False
         tcp = socket.create_server((host, 0), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
         self._listeners = [tcp]
         # An address in Linux's abstract namespace leaves no file behind.
@@ -176,13 +194,15 @@ class Server(threading.Thread):
         raise TimeoutError
 
     def _serve(self, line: Line) -> None:
-        polling_pays = False
+        polling_pays, (own, every) = False, _cores(*self._place)
         while True:
+            _keep_to(own)
             until = time.monotonic() + _SECONDS_TO_POLL
             while polling_pays and not line.is_ready() and time.monotonic() < until:
                 os.sched_yield()
             request = line.receive()
             polling_pays = time.monotonic() < until
+            _keep_to(every)  # Threads and workers that the envs start would inherit the one core.
             line.send(*self._answer(request.tobytes()))
 
 

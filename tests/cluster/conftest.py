@@ -1,5 +1,6 @@
 """Ray for the tests in this folder, which start it only under scripts/offline."""
 
+import contextlib
 import os
 
 import pytest
@@ -23,9 +24,20 @@ def cluster():
     import ray
     from ray.cluster_utils import Cluster
 
+    class PatientCluster(Cluster):
+        def add_node(self, **arguments):
+            """On a busy machine a node may fail to start: its raylet waits only 15 seconds for its agents."""
+            before = set(self.worker_nodes)
+            for _ in range(3):
+                with contextlib.suppress(Exception):
+                    return super().add_node(**arguments)
+                for node in self.worker_nodes - before:
+                    self.remove_node(node, allow_graceful=False)
+            return super().add_node(**arguments)
+
     # Ray runs workers at a low priority, at which they starve on a busy machine.
     os.environ["RAY_worker_niceness"] = "0"
-    started = Cluster()
+    started = PatientCluster()
     started.add_node(num_cpus=2, object_store_memory=2**28, include_dashboard=False, _system_config=HEALTH_CHECKS)
     ray.init(address=started.address, log_to_driver=False)
     yield started
