@@ -3,7 +3,7 @@
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import envyard
@@ -96,10 +96,15 @@ def beside_actors() -> str:
 TABLES = {"ray": beside_local, "ray-sizes": beside_actors}
 
 
-def tables() -> Tables:
-    for name in TABLES:
-        command = [str(ROOT / "scripts/offline"), str(ROOT / ".venvs/trainers/bin/python"), __file__, name]
+def offline_tables(script: str, names: Iterable[str]) -> Tables:
+    """Each table as the script prints it where Ray is installed, and no other host can be reached."""
+    for name in names:
+        command = [str(ROOT / "scripts/offline"), str(ROOT / ".venvs/trainers/bin/python"), script, name]
         yield name, subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
+
+
+def tables() -> Tables:
+    return offline_tables(__file__, TABLES)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """RLlib on our envs and on its own. The file runs anew where RLlib is installed, offline."""
 
 import runpy
-import subprocess
 import sys
 import time
 import warnings
@@ -9,6 +8,7 @@ from typing import Any
 
 import envyard
 import numpy as np
+from bench_ray import offline_tables
 from dict_env import DictEnv
 from timing import ROOT, Tables, markdown, race, rate, verdict
 
@@ -119,9 +119,7 @@ TABLES = {"rllib-sampling": sampling, "rllib-training": training}
 
 
 def tables() -> Tables:
-    for name in TABLES:
-        command = [str(ROOT / "scripts/offline"), str(ROOT / ".venvs/trainers/bin/python"), __file__, name]
-        yield name, subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
+    return offline_tables(__file__, TABLES)
 
 
 if __name__ == "__main__":
