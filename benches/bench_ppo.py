@@ -53,7 +53,7 @@ def tables() -> Tables:
     subprocess.run(build.split(), check=True, cwd=ROOT)
     sb3 = [str(ROOT / ".venvs/trainers/bin/python"), __file__]
     trainers = {
-        "`ppo.rs` on candle": [str(ROOT / "target/release/examples/ppo"), "CartPole-v1"],
+        "`ppo.rs` on candle": ["env", "RAYON_NUM_THREADS=1", str(ROOT / "target/release/examples/ppo"), "CartPole-v1"],
         "SB3 on envyard": [*sb3, "envyard"],
         "SB3 on `DummyVecEnv`": [*sb3, "dummy"],
     }

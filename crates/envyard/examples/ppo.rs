@@ -1,6 +1,8 @@
 //! PPO on candle, for any env with a vector of observations and Discrete actions.
 //!
 //! `cargo run --release -p envyard --features candle --example ppo [ID [SEED]]`
+//!
+//! A network this small is fastest with `RAYON_NUM_THREADS=1`.
 
 use std::collections::VecDeque;
 use std::time::Instant;
