@@ -14,7 +14,7 @@ use crate::embedding::{Signals, configure, fork_generation};
 use crate::errors::OrRaise;
 use crate::infos::Keys;
 use crate::parallel::add_masks;
-use crate::results::{Observations, Results};
+use crate::results::{Observations, Results, keep_memory_for};
 use crate::spaces::to_gymnasium;
 use crate::values::{dict_from_python, from_python, to_python};
 use crate::{arrays, first_ready, registry, sb3, seeds, shards};
@@ -180,6 +180,7 @@ impl Pool {
         let (config, embedding, signals) = configure(env, options, context)?;
         let envs = signals.or_raise(py.detach(|| registry().make_embedded(&config, &embedding)))?;
         let is_remote = envs.workers().is_some() || embedding.shards.is_some();
+        keep_memory_for(&envs.spec().observation, envs.num_envs());
         let may_wait = is_remote || config.timeout.is_some() || config.batch_size.is_some();
         let held = Held { envs, keys: Keys::default(), last: None, may_wait }.into();
         Ok(Self { held, signals, generation: fork_generation() })

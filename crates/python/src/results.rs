@@ -145,6 +145,15 @@ impl<'py> Observations<'py> {
     }
 }
 
+/// Spares large results a page fault for each page on every step, which can take as long as the step.
+///
+/// glibc hands freed memory back to the system until it has once freed a larger block, of up to 32 MiB.
+pub fn keep_memory_for(layout: &Layout, num_envs: usize) {
+    const FOR_SCALARS_AND_INFOS: usize = 32;
+    let row_bytes = layout.leaves().iter().map(|leaf| leaf.row_bytes).sum::<usize>() + FOR_SCALARS_AND_INFOS;
+    drop(std::hint::black_box(Vec::<u8>::with_capacity((2 * num_envs * row_bytes).min(31 << 20))));
+}
+
 /// The arrays of a step.
 pub struct Results<'py> {
     pub observations: Observations<'py>,
