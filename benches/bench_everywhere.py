@@ -234,7 +234,7 @@ def stable_baselines3() -> Rows:
     normalising = ["normalize_observation", "normalize_reward"]
     for work, env, sizes, filters in [
         ("CartPole", "CartPole-v1", (1, 3, 1000), None),
-        ("Taxi: infos on every step", "Taxi-v4", (3, 300), None),
+        ("FrozenLake: infos on every step", "FrozenLake-v1", (3, 300), None),
         ("Pendulum: normalised", "Pendulum-v1", (3, 1000), normalising),
         ("BipedalWalker in workers", "BipedalWalker-v3", (1, 3), None),
     ]:

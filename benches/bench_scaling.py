@@ -1,10 +1,11 @@
 """Time and memory against the number of envs and of steps. Each figure comes from this file, run anew."""
 
 import json
-import resource
+import re
 import subprocess
 import sys
 import time
+from pathlib import Path
 from typing import Any
 
 import envyard
@@ -27,20 +28,23 @@ WORK: list[tuple[str, str, dict[str, Any], int, int]] = [
 ]
 
 
+def resident_mib(process: str, kind: str) -> float:
+    return int(re.findall(rf"{kind}:\s*(\d+)", Path(f"/proc/{process}/status").read_text())[0]) / 1024
+
+
 def live(env: str, options: dict[str, Any], num_envs: int, steps: int) -> tuple[float, float]:
-    """The seconds from start to close, and the peak memory that they add in MiB, with that of one worker."""
+    """The seconds from start to close, and the peak memory that they add in MiB, with the workers' own."""
 
-    def peak() -> int:
-        return sum(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-
-    before, started = peak(), time.perf_counter()
+    before, started = resident_mib("self", "VmRSS"), time.perf_counter()
     make = envyard.make_parallel_vec if env == "Flatland-v0" else envyard.make_vec
     with make(env, num_envs, **options) as envs:
         envs.reset(seed=0)
         actions = np.ones((num_envs, *(envs.single_action_space.shape or ())), np.int64)
         for _ in range(steps):
             envs.step(actions)
-    return time.perf_counter() - started, (peak() - before) / 1024
+        workers = [pid for listing in Path("/proc/self/task").glob("*/children") for pid in listing.read_text().split()]
+        peak = sum(resident_mib(process, "VmHWM") for process in ["self", *workers])
+    return time.perf_counter() - started, peak - before
 
 
 def measured(*work: Any) -> list[float]:
