@@ -1,8 +1,8 @@
 //! Takes pictures of a pool, for a film or a window.
 
 use envyard_core::{Array, Result, Value, bail};
-use envyard_film::Sheet;
 use envyard_pool::VecEnv;
+use envyard_video::Sheet;
 
 /// Takes pictures of the first 64 envs of a pool, tiled. They need `render_mode("rgb_array")`.
 #[derive(Debug)]

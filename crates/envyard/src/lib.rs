@@ -50,15 +50,15 @@ pub use envyard_core::{
     Remote, Result, Roster, Rows, RowsMut, Seed, SeedSequence, Seeds, Sim, Space, Spec, Transition, Turn,
     Value, Workers, bail, error, f16, filters, forward_to_inner, limits, snapshot, wrappers,
 };
-#[cfg(feature = "film")]
-pub use envyard_film::Film;
-#[cfg(any(feature = "film", feature = "window"))]
-pub use envyard_film::Sheet;
-#[cfg(feature = "window")]
-pub use envyard_film::Window;
 #[cfg(feature = "flatland")]
 pub use envyard_flatland as flatland;
 pub use envyard_pool::{AgentStep, Finals, ParallelEnv, PoolOptions, Reset, Step, VecEnv};
+#[cfg(feature = "film")]
+pub use envyard_video::Film;
+#[cfg(any(feature = "film", feature = "window"))]
+pub use envyard_video::Sheet;
+#[cfg(feature = "window")]
+pub use envyard_video::Window;
 pub use evaluate::{Budget, Episode, Evaluation, evaluate};
 pub use filter_config::FilterConfig;
 pub use parallel::{make_parallel, make_parallel_vec};

@@ -24,7 +24,7 @@ pub(crate) fn leave_pixels_to_the_reference(request: &Request) -> Result<()> {
     #[cfg(feature = "window")]
     if is_human && ["SDL_VIDEODRIVER", "WAYLAND_DISPLAY"].iter().all(|name| std::env::var_os(name).is_none())
     {
-        envyard_film::expect_display()?;
+        envyard_video::expect_display()?;
     }
     bail!(Unsupported, "the native pictures are not the reference's")
 }
@@ -54,7 +54,7 @@ pub(crate) fn build_native(request: &Request, build: impl Fn(&Request) -> Result
 /// Lists "human" only where there is a display: Gymnasium's checker tries every mode that is listed.
 fn offer_window(mut envs: VecEnv) -> VecEnv {
     #[cfg(feature = "window")]
-    let has_display = envyard_film::expect_display().is_ok();
+    let has_display = envyard_video::expect_display().is_ok();
     #[cfg(not(feature = "window"))]
     let has_display = false;
     if let Some(Value::List(modes)) = envs.spec().metadata.get("render_modes")

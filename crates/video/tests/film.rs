@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use envyard_core::{Array, Generator};
-use envyard_film::{Film, Sheet};
+use envyard_video::{Film, Sheet};
 
 fn path(name: &str) -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{}-{name}.gif", std::process::id()))
