@@ -37,6 +37,7 @@ pub use columns::Columns;
 pub use dtype::{DType, Element, Number};
 pub use env::{Action, Context, Env, Observation, Transition};
 pub use env_batch::EnvBatch;
+pub use envyard_math as math;
 pub use episodes::{Autoreset, Episodes, Seeds, Targets};
 pub use error::{Error, ErrorKind, Result};
 pub use half::f16;

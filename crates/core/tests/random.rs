@@ -27,3 +27,10 @@ fn mixed_draws_equal_numpys() {
     assert_eq!(rng.integers(7, 8), 7);
     assert_eq!(rng.integers(0, 1000), 526);
 }
+
+#[test]
+fn a_million_normal_draws_equal_numpys() {
+    let mut rng = Generator::new(7);
+    let bits = (0..1_000_000).map(|_| rng.standard_normal().to_bits());
+    assert_eq!(bits.fold(0, u64::wrapping_add), 191626248876749226);
+}

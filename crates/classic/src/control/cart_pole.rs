@@ -2,13 +2,13 @@
 
 use std::f64::consts::PI;
 
+use envyard_core::math::Math;
 use envyard_core::{
     Action, Args, Command, Context, Dict, Env, Observation, Outcome, Result, Rows, Space, Transition,
 };
 use serde::{Deserialize, Serialize};
 
 use super::lanes::{Block, Body, step_together};
-use super::math::Math;
 use super::start_bounds;
 
 const GRAVITY: f64 = 9.8;

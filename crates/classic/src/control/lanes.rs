@@ -13,7 +13,7 @@ pub trait Body<const K: usize> {
     /// The state.
     fn state(&self) -> [f64; 4];
 
-    /// One step of `N` bodies. See [`Math`](super::math::Math) for `WIDE`.
+    /// One step of `N` bodies. See [`Math`](envyard_core::math::Math) for `WIDE`.
     fn physics<const N: usize, const WIDE: bool>(state: &Block<4, N>, action: &[f64; N]) -> Block<K, N>;
 
     /// Takes one lane of the physics' result.

@@ -3,7 +3,6 @@
 mod acrobot;
 pub mod cart_pole;
 mod lanes;
-mod math;
 pub mod mountain_car;
 pub mod pendulum;
 

@@ -2,10 +2,10 @@
 
 use std::f64::consts::{PI, TAU};
 
+use envyard_core::math::{sin, square, square_single};
 use envyard_core::{Action, Args, Context, Dict, Env, Observation, Result, Space, Transition, bail};
 use serde::{Deserialize, Serialize};
 
-use super::math::{sin, square, square_single};
 use super::option;
 
 const MAX_SPIN: f64 = 8.0;

@@ -97,9 +97,4 @@ impl Generator {
     pub(crate) fn exponential(&mut self) -> f64 {
         -(-self.random()).ln_1p()
     }
-
-    /// A standard normal variate. NumPy's ziggurat gives other bits.
-    pub(crate) fn normal(&mut self) -> f64 {
-        (2.0 * self.exponential()).sqrt() * (std::f64::consts::TAU * self.random()).cos()
-    }
 }

@@ -91,7 +91,7 @@ fn between(low: Number, high: Number, rng: &mut Generator) -> Number {
         }
         (true, false) => low + rng.exponential(),
         (false, true) => high - rng.exponential(),
-        (false, false) => rng.normal(),
+        (false, false) => rng.standard_normal(),
     };
     Number::Float(drawn.max(low).min(high))
 }

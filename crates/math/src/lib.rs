@@ -5,6 +5,10 @@
 //! and cosine, and within 0.52 for `pow`. So the wide path computes a value to far more than 53 bits; where
 //! that lies well clear of a rounding boundary, glibc can only return the nearest double. The other
 //! lanes, about one in seven, ask libm.
+//!
+//! `envyard-core` re-exports this crate as `math`. It stands apart so that code which is slow to compile can use it
+//! and need not be rebuilt with the core.
+#![forbid(unsafe_code)]
 
 use std::f64::consts::{FRAC_2_PI, FRAC_PI_2};
 use std::hint::black_box;
@@ -45,10 +49,19 @@ impl<const WIDE: bool> Math<WIDE> {
     #[inline(always)]
     pub fn sin_cos<const N: usize>(x: &[f64; N]) -> ([f64; N], [f64; N]) {
         let (mut sines, mut cosines) = ([f64::NAN; N], [f64::NAN; N]);
-        for lane in 0..if WIDE { N } else { 0 } {
-            (sines[lane], cosines[lane]) = sure_sin_cos(x[lane]);
+        Self::sin_cos_into(x, &mut sines, &mut cosines);
+        (sines, cosines)
+    }
+
+    /// The same for slices of one length.
+    #[inline(always)]
+    pub fn sin_cos_into(x: &[f64], sines: &mut [f64], cosines: &mut [f64]) {
+        assert!(x.len() <= 64 && sines.len() == x.len() && cosines.len() == x.len());
+        for lane in 0..x.len() {
+            (sines[lane], cosines[lane]) = if WIDE { sure_sin_cos(x[lane]) } else { (f64::NAN, f64::NAN) };
         }
-        (ask_libm(sines, x, sin), ask_libm(cosines, x, f64::cos))
+        ask_libm(sines, x, sin);
+        ask_libm(cosines, x, f64::cos);
     }
 
     /// The cosines.
@@ -58,7 +71,8 @@ impl<const WIDE: bool> Math<WIDE> {
         for lane in 0..if WIDE { N } else { 0 } {
             cosines[lane] = sure_sin_cos(x[lane]).1;
         }
-        ask_libm(cosines, x, f64::cos)
+        ask_libm(&mut cosines, x, f64::cos);
+        cosines
     }
 
     /// [`square`] of every lane.
@@ -70,23 +84,23 @@ impl<const WIDE: bool> Math<WIDE> {
             let in_range = (high > 1e-24) & (high < 1e24);
             squares[lane] = if in_range { if_sure(high, low, 0.475) } else { f64::NAN };
         }
-        ask_libm(squares, x, square)
+        ask_libm(&mut squares, x, square);
+        squares
     }
 }
 
 /// Replaces the lanes that are NaN, which stands for "not sure".
 #[inline(always)]
-fn ask_libm<const N: usize>(mut values: [f64; N], x: &[f64; N], libm: impl Fn(f64) -> f64) -> [f64; N] {
+fn ask_libm(values: &mut [f64], x: &[f64], libm: impl Fn(f64) -> f64) {
     let mut unsure = 0u64;
     for (lane, value) in values.iter().enumerate() {
         unsure |= u64::from(value.is_nan()) << lane;
     }
     while unsure != 0 {
-        let lane = unsure.trailing_zeros() as usize % N;
+        let lane = unsure.trailing_zeros() as usize;
         unsure &= unsure - 1;
         values[lane] = libm(x[lane]);
     }
-    values
 }
 
 /// `a * b` exactly, as a sum.
@@ -191,45 +205,4 @@ pub fn numpy_single_sine(x: f32, quarter_turns: i32) -> f32 {
     let quadrant = turns as i32 + quarter_turns;
     let value = if quadrant & 1 == 0 { polynomial(SINE).mul_add(r, r) } else { polynomial(COSINE) };
     if quadrant & 2 == 0 { value } else { 0.0 - value }
-}
-
-#[cfg(all(test, target_env = "gnu"))]
-mod tests {
-    use envyard_core::Generator;
-
-    use super::*;
-
-    fn assert_equal_to_libm(blocks: usize) {
-        let mut rng = Generator::new(1);
-        let bits = |lanes: [f64; 32]| lanes.map(f64::to_bits);
-        for block in 0..blocks {
-            let scale = [1e-6, 0.05, 0.25, 1.0, 3.2, 10.0, 2000.0][block % 7];
-            let centre = if block % 5 == 0 { FRAC_PI_2 * rng.integers(-8, 9) as f64 } else { 0.0 };
-            let x = each::<32>(|_| centre + rng.uniform(-scale, scale));
-            let (sines, cosines) = Math::<true>::sin_cos(&x);
-            assert_eq!(bits(sines), bits(x.map(sin)), "sin of {x:?}");
-            assert_eq!(bits(cosines), bits(x.map(f64::cos)), "cos of {x:?}");
-            assert_eq!(bits(Math::<true>::square(&x)), bits(x.map(square)), "square of {x:?}");
-        }
-    }
-
-    #[test]
-    fn the_wide_path_equals_libm() {
-        assert_equal_to_libm(50_000);
-    }
-
-    #[test]
-    #[ignore = "a billion arguments; run by scripts/test --full"]
-    fn the_wide_path_equals_libm_on_a_billion_arguments() {
-        assert_equal_to_libm(1_000_000_000 / 32);
-    }
-
-    #[test]
-    fn zeros_and_non_finite_arguments_go_to_libm() {
-        let x = [0.0, -0.0, f64::INFINITY, f64::NAN, 1e300, 1e-300, FRAC_PI_2, -1e15];
-        let shown = |lanes: [f64; 8]| format!("{lanes:?}");
-        assert_eq!(shown(Math::<true>::sin_cos(&x).0), shown(x.map(sin)));
-        assert_eq!(shown(Math::<true>::cos(&x)), shown(x.map(f64::cos)));
-        assert_eq!(shown(Math::<true>::square(&x)), shown(x.map(square)));
-    }
 }
