@@ -26,6 +26,12 @@ pub struct Blueprint {
     pub reward_threshold: Option<f64>,
     /// Roughly what one env's step takes. It sets the size of chunks and never changes results.
     pub step_cost: Duration,
+    /// How many envs step at once in SIMD lanes. Chunks hold whole blocks of this many.
+    pub lanes: usize,
+    /// Whether the envs apply the time limit themselves, so that the pool only reports it.
+    pub ends_at_limit: bool,
+    /// Arguments that a snapshot does not compare, since the env compares what they stand for when it is restored.
+    pub checked_by_env: &'static [&'static str],
     /// Whether all envs must be in one batch, as when they share a simulator.
     pub in_one_piece: bool,
     /// The workers that serve the envs, unless they are native.
@@ -72,6 +78,9 @@ impl Blueprint {
             max_episode_steps: None,
             reward_threshold: None,
             step_cost: Duration::from_micros(20),
+            lanes: 1,
+            ends_at_limit: false,
+            checked_by_env: &[],
             in_one_piece: false,
             workers: None,
             shards: None,
@@ -109,6 +118,11 @@ impl Blueprint {
     /// Sets what one env's step roughly takes.
     pub fn step_cost(self, step_cost: Duration) -> Self {
         Self { step_cost, ..self }
+    }
+
+    /// Sets how many envs step at once in SIMD lanes.
+    pub fn lanes(self, lanes: usize) -> Self {
+        Self { lanes: lanes.max(1), ..self }
     }
 
     /// Keeps all envs in one batch.

@@ -4,8 +4,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::{
-    Access, Command, Dict, Element, Generator, Infos, Layout, Outcome, Result, Rows, RowsMut, Seed, Space,
-    Value, bail,
+    Access, Command, Dict, Element, Generator, Infos, Layout, Orders, Outcome, Progress, Result, Rows,
+    RowsMut, Seed, Space, Value, bail,
 };
 
 /// The dynamics of one env. Seeding, autoreset, time limits and batching are done for it.
@@ -63,6 +63,63 @@ pub trait Env: Serialize + DeserializeOwned + Send + 'static {
     ) -> Result<bool> {
         Ok(false)
     }
+
+    /// As [`Env::step_together`], which it calls by default, for envs that need their generators or infos, or
+    /// that reset in SIMD lanes too. After an error or a panic in it, all envs of the batch are built anew.
+    #[inline(always)]
+    fn advance_together(envs: &mut [Self], batch: &mut Batch) -> Result<Advanced> {
+        let Orders { commands, actions, .. } = batch.orders;
+        let have_stepped =
+            !actions.is_empty() && Self::step_together(envs, commands, actions, batch.outcome)?;
+        Ok(if have_stepped { Advanced::Steps } else { Advanced::None })
+    }
+}
+
+/// Which commands [`Env::advance_together`] has carried out. The envs get the others one by one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Advanced {
+    /// None.
+    None,
+    /// Every step.
+    Steps,
+    /// Every step and every reset.
+    All,
+}
+
+/// What [`Env::step`] and [`Env::reset`] take and give, for many envs at once.
+pub struct Batch<'a> {
+    pub(crate) orders: Orders<'a>,
+    pub(crate) layout: &'a Layout,
+    pub(crate) rngs: &'a mut [Generator],
+    pub(crate) outcome: &'a mut Outcome,
+    pub(crate) progress: &'a Progress,
+}
+
+impl<'a> Batch<'a> {
+    /// Each env's command. An env that holds must be left as it is.
+    #[inline(always)]
+    pub fn commands(&self) -> &'a [Command] {
+        self.orders.commands
+    }
+
+    /// The action of an env whose command is a step.
+    #[inline(always)]
+    pub fn action(&self, env: usize) -> Action<'a> {
+        Action::new(self.layout, self.orders.actions, env)
+    }
+
+    /// An env's generator, seed, options and info. A panic is blamed on the env that was asked for last.
+    #[inline(always)]
+    pub fn context(&mut self, env: usize) -> Context<'_> {
+        self.progress.enter(env);
+        Context::of(env, &self.orders, &mut self.rngs[env], &mut self.outcome.infos)
+    }
+
+    /// Takes the result of an env's step.
+    #[inline(always)]
+    pub fn record(&mut self, env: usize, transition: Transition) -> Result<()> {
+        self.outcome.record(env, transition)
+    }
 }
 
 /// The reward and the ending of one step.
@@ -92,25 +149,22 @@ pub struct Context<'a> {
     pub seed: Option<&'a Seed>,
     /// The options of this reset, if it has any.
     pub options: Option<&'a Dict>,
-    pub(crate) infos: &'a mut Infos,
-    pub(crate) env: usize,
-    pub(crate) recording: bool,
+    infos: &'a mut Infos,
+    env: usize,
+    recording: bool,
 }
 
 impl<'a> Context<'a> {
-    /// The context of one env under `orders`. A seed among them seeds `rng`.
     #[inline(always)]
-    pub(crate) fn of(
-        env: usize,
-        orders: &crate::Orders<'a>,
-        rng: &'a mut Generator,
-        infos: &'a mut Infos,
-    ) -> Self {
-        let (seed, options) = (orders.seed(env), orders.options(env));
-        if let Some(seed) = seed {
-            *rng = Generator::from_sequence(&crate::SeedSequence::new(seed));
+    pub(crate) fn of(env: usize, orders: &Orders<'a>, rng: &'a mut Generator, infos: &'a mut Infos) -> Self {
+        Self {
+            rng,
+            seed: orders.seed(env),
+            options: orders.options(env),
+            infos,
+            env,
+            recording: orders.recording,
         }
-        Self { rng, seed, options, infos, env, recording: orders.recording }
     }
 
     /// Records a named value for this step. While no one records, `value` is not called.

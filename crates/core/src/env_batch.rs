@@ -3,82 +3,86 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use serde_bytes::{ByteBuf, Bytes};
+
+use crate::instances::{Instances, failure};
 use crate::snapshot::{Reader, Writer};
-use crate::wrappers::catch_panic;
 use crate::{
-    Access, Action, Command, Context, Dict, Env, Error, ErrorKind, Generator, Observation, Orders, Outcome,
-    Progress, Result, RowsMut, Seed, Sim, Spec, Value, bail,
+    Access, Advanced, Batch, Command, Dict, Env, ErrorKind, Generator, Observation, Orders, Outcome,
+    Progress, Result, RowsMut, Sim, Spec, Value, bail, catch_panic,
 };
 
 /// Envs of one type as a [`Sim`], each with its own generator.
 pub struct EnvBatch<E> {
-    envs: Vec<E>,
-    rngs: Vec<Generator>,
+    all: Instances<E>,
     spec: Spec,
-    build: Box<dyn Fn(usize) -> Result<E> + Send>,
-    progress: Arc<Progress>,
+    /// Whether [`Env::advance_together`] has failed, which may have left any env halfway.
+    is_spoiled: bool,
 }
 
 impl<E: Env> EnvBatch<E> {
     /// Builds `num_envs` envs, whose spaces must be equal. `build` gets each one's index.
     pub fn new(num_envs: usize, build: impl Fn(usize) -> Result<E> + Send + 'static) -> Result<Self> {
-        let envs = construct_all(num_envs, &build)?;
-        let first = &envs[0];
-        let spaces = first.spaces();
+        let all = Instances::new(num_envs, build)?;
+        let (first, spaces) = (&all.envs[0], all.envs[0].spaces());
         let spec = Spec { metadata: first.metadata(), ..Spec::new(spaces.0.clone(), spaces.1.clone())? };
-        if let Some(odd) = envs.iter().position(|env| env.spaces() != spaces) {
-            let (observation, action) = envs[odd].spaces();
+        if let Some(odd) = all.envs.iter().position(|env| env.spaces() != spaces) {
+            let (observation, action) = all.envs[odd].spaces();
             spec.expect_same(&Spec::new(observation, action)?).map_err(|error| error.at_env(odd))?;
         }
-        let rngs = unseeded_generators(num_envs);
-        Ok(Self { envs, rngs, spec, build: Box::new(build), progress: Arc::default() })
+        Ok(Self { all, spec, is_spoiled: false })
     }
 
     /// The envs.
     pub fn envs(&self) -> &[E] {
-        &self.envs
+        &self.all.envs
     }
+}
 
-    #[inline(always)]
-    fn command(&mut self, env: usize, orders: &Orders, outcome: &mut Outcome) -> Result<()> {
-        self.progress.enter(env);
-        let rng = &mut self.rngs[env];
-        if orders.commands[env] == Command::Step {
-            let mut context = Context {
-                rng,
-                seed: None,
-                options: None,
-                infos: &mut outcome.infos,
-                env,
-                recording: orders.recording,
-            };
-            let transition =
-                self.envs[env].step(Action::new(&self.spec.action, orders.actions, env), &mut context)?;
-            return outcome.record(env, transition);
+/// A generator as an attribute: PCG64's state and increment, as 16 bytes each with the most significant first,
+/// and the 32 bits that NumPy keeps for its next draw, if any.
+fn access_generator(rng: &mut Generator, access: Access) -> Result<Value> {
+    let mut state = Writer::default();
+    let Access::Set(given) = access else {
+        state.put(rng)?;
+        let (words, spare): ([ByteBuf; 2], Option<u32>) = Reader::new(state.bytes()).take()?;
+        let [state, increment] = words.map(|word| Value::Bytes(word.into_vec()));
+        return Ok(Value::Tuple(vec![state, increment, spare.into()]));
+    };
+    let [Value::Bytes(word), Value::Bytes(increment), spare] = given.as_items()? else {
+        bail!(InvalidArgument, "expected the state of a PCG64 generator, got {given}")
+    };
+    state.put(&([Bytes::new(word), Bytes::new(increment)], spare.as_int().ok()))?;
+    *rng = Reader::new(state.bytes()).take().map_err(|error| error.with_kind(ErrorKind::InvalidArgument))?;
+    Ok(Value::None)
+}
+
+/// Resets the envs that start an episode and, unless they `have_stepped`, steps the others.
+#[inline(always)]
+fn advance_singly<E: Env>(envs: &mut [E], batch: &mut Batch, have_stepped: bool) -> Result<()> {
+    // A mask of the envs with work left, 64 at a time, spares the others a branch each.
+    for (block, commands) in batch.commands().chunks(64).enumerate() {
+        let mut due = [0; 64];
+        for (due, &command) in due.iter_mut().zip(commands) {
+            *due = u8::from(command.starts_episode() | (!have_stepped & (command == Command::Step)));
         }
-        self.envs[env].reset(&mut Context::of(env, orders, rng, &mut outcome.infos))
+        // The product gathers the low bits of eight bytes in its top byte.
+        let gather = |bytes: &[u8; 8]| u64::from_le_bytes(*bytes).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+        let mut mask = due.as_chunks().0.iter().rev().fold(0, |mask, bytes| mask << 8 | gather(bytes));
+        while mask != 0 {
+            let env = block * 64 + mask.trailing_zeros() as usize;
+            mask &= mask - 1;
+            let done = match batch.commands()[env] {
+                Command::Step => {
+                    let transition = envs[env].step(batch.action(env), &mut batch.context(env));
+                    transition.and_then(|transition| batch.record(env, transition))
+                }
+                _ => envs[env].reset(&mut batch.context(env)),
+            };
+            done.map_err(|error| failure(error, env, ErrorKind::EnvFailure))?;
+        }
     }
-}
-
-/// The envs of a batch, of which there is at least one.
-pub(crate) fn construct_all<E>(num_envs: usize, build: &impl Fn(usize) -> Result<E>) -> Result<Vec<E>> {
-    if num_envs == 0 {
-        bail!(InvalidArgument, "a batch needs at least one env");
-    }
-    let construct =
-        |env| catch_panic(None, || build(env)).map_err(|e| e.at_env(env).during("its constructor"));
-    (0..num_envs).map(construct).collect()
-}
-
-pub(crate) fn unseeded_generators(num_envs: usize) -> Vec<Generator> {
-    let mut parent = Generator::new(Seed::from_entropy());
-    (0..num_envs).map(|_| parent.child()).collect()
-}
-
-/// Whatever an env's own code returns while it plays is that env's failure.
-#[cold]
-pub(crate) fn failure(error: Error, env: usize, kind: ErrorKind) -> Error {
-    if error.is_env_fault() { error } else { error.with_kind(kind) }.at_env(env)
+    Ok(())
 }
 
 impl<E: Env> Sim for EnvBatch<E> {
@@ -87,36 +91,34 @@ impl<E: Env> Sim for EnvBatch<E> {
     }
 
     fn num_envs(&self) -> usize {
-        self.envs.len()
+        self.all.envs.len()
     }
 
     fn advance(&mut self, orders: &Orders, outcome: &mut Outcome) -> Result<()> {
-        let stepped = !orders.actions.is_empty()
-            && E::step_together(&mut self.envs, orders.commands, orders.actions, outcome)?;
-        // A mask of the envs with work left, 64 at a time, spares the others a branch each.
-        for (block, commands) in orders.commands.chunks(64).enumerate() {
-            let mut due = [0; 64];
-            for (due, &command) in due.iter_mut().zip(commands) {
-                *due = u8::from(command.starts_episode() | (!stepped & (command == Command::Step)));
-            }
-            // The product gathers the low bits of eight bytes in its top byte.
-            let gather =
-                |bytes: &[u8; 8]| u64::from_le_bytes(*bytes).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-            let mut mask = due.as_chunks().0.iter().rev().fold(0, |mask, bytes| mask << 8 | gather(bytes));
-            while mask != 0 {
-                let env = block * 64 + mask.trailing_zeros() as usize;
-                mask &= mask - 1;
-                self.command(env, orders, outcome)
-                    .map_err(|error| failure(error, env, ErrorKind::EnvFailure))?;
-            }
-        }
-        Ok(())
+        self.all.seed(orders);
+        let Instances { envs, rngs, progress, .. } = &mut self.all;
+        let mut batch = Batch { orders: *orders, layout: &self.spec.action, rngs, outcome, progress };
+        self.is_spoiled = true;
+        let advanced = E::advance_together(envs, &mut batch).map_err(|error| {
+            let env = error.env_index().unwrap_or(progress.env());
+            failure(error, env, ErrorKind::EnvFailure)
+        })?;
+        self.is_spoiled = false;
+        let have_stepped = match advanced {
+            Advanced::All => return Ok(()),
+            advanced => advanced == Advanced::Steps,
+        };
+        catch_panic(Some(progress), || advance_singly(envs, &mut batch, have_stepped)).inspect_err(|error| {
+            let has_moved =
+                |(env, &command)| Some(env) < error.env_index() || (have_stepped && command == Command::Step);
+            outcome.moved = orders.commands.iter().enumerate().map(has_moved).collect();
+        })
     }
 
     fn observe(&mut self, which: Option<&[bool]>, out: &mut RowsMut) -> Result<()> {
         let (layout, progress, mut out) =
-            (&*self.spec.observation, &*self.progress, out.slice(0..self.envs.len()));
-        for (index, env) in self.envs.iter().enumerate() {
+            (&*self.spec.observation, &*self.all.progress, out.slice(0..self.all.envs.len()));
+        for (index, env) in self.all.envs.iter().enumerate() {
             if which.is_none_or(|which| which[index]) {
                 progress.enter(index);
                 let written = Observation::fill(layout, &mut out, index, |out| env.observe(out));
@@ -128,35 +130,42 @@ impl<E: Env> Sim for EnvBatch<E> {
     }
 
     fn progress(&mut self) -> Option<Arc<Progress>> {
-        Some(self.progress.clone())
+        Some(self.all.progress.clone())
     }
 
     fn check_options(&mut self, options: &Dict) -> Result<()> {
-        self.envs[0].check_options(options)
+        self.all.envs[0].check_options(options)
     }
 
     fn render(&mut self, env: usize) -> Result<Value> {
-        self.envs[env].render()
+        self.all.envs[env].render()
     }
 
     fn attribute(&mut self, env: usize, name: &str, access: Access) -> Result<Value> {
-        self.envs[env].attribute(name, access)
+        match self.all.envs[env].attribute(name, access) {
+            Err(error) if error.kind() == ErrorKind::MissingAttribute && name == "np_random" => {
+                self.all.rngs_are_used = true;
+                access_generator(&mut self.all.rngs[env], access)
+            }
+            answer => answer,
+        }
     }
 
     fn save(&mut self, env: usize, state: &mut Writer) -> Result<()> {
-        state.put(&(&self.rngs[env], &self.envs[env]))
+        state.put(&(self.all.saved_rng(env), &self.all.envs[env]))
     }
 
     fn load(&mut self, env: usize, state: &mut Reader) -> Result<()> {
         let (rng, saved) = state.take()?;
-        self.envs[env].restore(saved)?;
-        self.rngs[env] = rng;
+        self.all.envs[env].restore(saved)?;
+        self.all.restore_rng(env, rng);
         Ok(())
     }
 
     fn repair(&mut self, failed: Option<usize>) -> Result<Range<usize>> {
-        let Some(env) = failed else { return Ok(0..0) };
-        self.envs[env] = (self.build)(env).map_err(|error| error.at_env(env).during("its constructor"))?;
-        Ok(env..env + 1)
+        let all = self.is_spoiled.then_some(0..self.num_envs());
+        let rebuilt = self.all.rebuild(all.or(failed.map(|env| env..env + 1)).unwrap_or_default())?;
+        self.is_spoiled = false;
+        Ok(rebuilt)
     }
 }

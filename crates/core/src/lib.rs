@@ -17,6 +17,7 @@ mod error;
 pub mod filters;
 pub mod image;
 mod info;
+mod instances;
 mod layout;
 pub mod limits;
 mod patience;
@@ -35,7 +36,7 @@ pub use array::{Array, ArrayRef};
 pub use blueprint::{Blueprint, SimFactory, SimWrapper, Workers, split_evenly};
 pub use columns::Columns;
 pub use dtype::{DType, Element, Number};
-pub use env::{Action, Context, Env, Observation, Transition};
+pub use env::{Action, Advanced, Batch, Context, Env, Observation, Transition};
 pub use env_batch::EnvBatch;
 pub use envyard_math as math;
 pub use episodes::{Autoreset, Episodes, Seeds, Targets};
@@ -49,6 +50,7 @@ pub use rows::{RawColumn, Rows, RowsMut};
 pub use sim::{Access, Command, Errand, Orders, Outcome, Progress, Remote, Sim, Spec};
 pub use space::Space;
 pub use value::{Dict, Value};
+pub use wrappers::catch_panic;
 
 /// Whether envs may use SIMD beyond the target's baseline. `ENVYARD_SIMD=off` forbids it; results are the same.
 pub fn simd_allowed() -> bool {

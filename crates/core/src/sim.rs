@@ -154,6 +154,9 @@ pub struct Outcome {
     pub over: Vec<bool>,
     /// By env.
     pub infos: Infos,
+    /// By env, after a failure: whether it has carried out its command. A batch that goes through its envs in
+    /// order leaves this empty.
+    pub moved: Vec<bool>,
 }
 
 impl Outcome {
@@ -167,6 +170,7 @@ impl Outcome {
             present: vec![false; num_envs * spec.agents.len()],
             over: vec![false; num_envs],
             infos: Infos::new(num_envs),
+            moved: Vec::new(),
         }
     }
 

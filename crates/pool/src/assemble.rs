@@ -125,7 +125,9 @@ fn wrapped(blueprint: &Blueprint, options: &PoolOptions) -> Result<SimFactory> {
     let limit = match blueprint.max_episode_steps.map(u32::try_from) {
         Some(Ok(0)) => bail!(InvalidArgument, "max_episode_steps must be positive"),
         // No episode lasts 2^32 steps, and users write such numbers to mean no limit.
-        limit => limit.and_then(Result::ok),
+        limit => {
+            limit.and_then(Result::ok).map(|limit| if blueprint.ends_at_limit { u32::MAX } else { limit })
+        }
     };
     let (mut blueprint, restarts, statistics) =
         (blueprint.clone(), options.restarts, options.episode_statistics);
@@ -161,7 +163,14 @@ pub fn assemble(blueprint: &Blueprint, options: &PoolOptions) -> Result<(Vec<Epi
             probe.spec().observation.check_batch(envs.len())?;
             probe.spec().action.check_batch(envs.len())?;
             let threads = options.worker_count();
-            (native_chunks(envs, threads, cost, options.batch_size.is_some()), threads)
+            let blocks = native_chunks(
+                0..envs.len().div_ceil(blueprint.lanes),
+                threads,
+                cost,
+                options.batch_size.is_some(),
+            );
+            let edge = |block: usize| (envs.start + block * blueprint.lanes).min(envs.end);
+            (blocks.into_iter().map(|blocks| edge(blocks.start)..edge(blocks.end)).collect(), threads)
         }
     };
     let offloads = match remote {

@@ -5,31 +5,29 @@ use std::sync::Arc;
 
 use super::env::Stage;
 use super::{AgentTable, MultiAgentEnv, Roster, Turn};
-use crate::env_batch::{construct_all, failure, unseeded_generators};
+use crate::instances::{Instances, failure};
 use crate::sim::nan_reward;
 use crate::snapshot::{Reader, Writer};
 use crate::{
-    Access, Args, Arguments, Blueprint, Command, Context, ErrorKind, Generator, Observation, Orders, Outcome,
+    Access, Args, Arguments, Blueprint, Command, Context, Dict, ErrorKind, Observation, Orders, Outcome,
     Progress, Result, RowsMut, Sim, Spec, Value, bail,
 };
 
 /// Worlds of one type as a [`Sim`], each with its own generator. An agent that is not reported has zeros
 /// for its observation.
 pub struct MultiAgentBatch<E> {
-    envs: Vec<E>,
-    rngs: Vec<Generator>,
+    all: Instances<E>,
     /// By slot.
     stages: Vec<Stage>,
     spec: Spec,
     roster: Arc<Roster>,
-    build: Box<dyn Fn(usize) -> Result<E> + Send>,
-    progress: Arc<Progress>,
 }
 
 impl<E: MultiAgentEnv> MultiAgentBatch<E> {
     /// Builds `num_envs` worlds, whose agents and spaces must be equal. `build` gets each one's index.
     pub fn new(num_envs: usize, build: impl Fn(usize) -> Result<E> + Send + 'static) -> Result<Self> {
-        let envs = construct_all(num_envs, &build)?;
+        let all = Instances::new(num_envs, build)?;
+        let envs = &all.envs;
         let spec_of =
             |env: &E| Spec::multi_agent(env.agents(), env.spaces(), env.idle_action(), env.metadata());
         let spec = spec_of(&envs[0])?;
@@ -38,13 +36,10 @@ impl<E: MultiAgentEnv> MultiAgentBatch<E> {
             spec.expect_same(&spec_of(&envs[odd])?).map_err(|error| error.at_env(odd))?;
         }
         Ok(Self {
-            envs,
-            rngs: unseeded_generators(num_envs),
+            all,
             stages: vec![Stage::Outside; num_envs * spec.agents.len()],
             roster: spec.roster.clone().expect("a multi-agent spec has a roster"),
             spec,
-            build: Box::new(build),
-            progress: Arc::default(),
         })
     }
 
@@ -53,7 +48,7 @@ impl<E: MultiAgentEnv> MultiAgentBatch<E> {
     }
 
     fn command(&mut self, env: usize, orders: &Orders, outcome: &mut Outcome) -> Result<()> {
-        self.progress.enter(env);
+        self.all.progress.enter(env);
         let (slots, is_step) = (self.slots(env), orders.commands[env] == Command::Step);
         let stages = &mut self.stages[slots.clone()];
         match is_step {
@@ -71,10 +66,10 @@ impl<E: MultiAgentEnv> MultiAgentBatch<E> {
             axis: &self.roster.actions,
             table: AgentTable::new(),
         };
-        let mut context = Context::of(env, orders, &mut self.rngs[env], &mut outcome.infos);
+        let mut context = Context::of(env, orders, &mut self.all.rngs[env], &mut outcome.infos);
         match is_step {
-            true => self.envs[env].step(&mut turn, &mut context)?,
-            false => self.envs[env].reset(&mut turn, &mut context)?,
+            true => self.all.envs[env].step(&mut turn, &mut context)?,
+            false => self.all.envs[env].reset(&mut turn, &mut context)?,
         }
         if turn.rewards.iter().fold(false, |seen, reward| seen | reward.is_nan()) {
             return Err(nan_reward(env));
@@ -90,12 +85,14 @@ impl<E: MultiAgentEnv> MultiAgentBatch<E> {
     }
 
     fn observe_world(&mut self, env: usize, out: &mut RowsMut) -> Result<()> {
-        self.progress.enter(env);
+        self.all.progress.enter(env);
         let (axis, mut table) = (&self.roster.observations, AgentTable::new());
         for (agent, stage) in self.stages[self.slots(env)].iter().enumerate() {
             let mut row = axis.row_mut(out, env, agent, &mut table);
             if stage.is_reported() {
-                Observation::fill(axis.layout(agent), &mut row, 0, |out| self.envs[env].observe(agent, out))?;
+                Observation::fill(axis.layout(agent), &mut row, 0, |out| {
+                    self.all.envs[env].observe(agent, out)
+                })?;
             } else {
                 row.clear();
             }
@@ -110,36 +107,41 @@ impl<E: MultiAgentEnv> Sim for MultiAgentBatch<E> {
     }
 
     fn num_envs(&self) -> usize {
-        self.envs.len()
+        self.all.envs.len()
     }
 
     fn advance(&mut self, orders: &Orders, outcome: &mut Outcome) -> Result<()> {
-        (0..self.envs.len()).filter(|&env| orders.commands[env] != Command::Hold).try_for_each(|env| {
+        self.all.seed(orders);
+        (0..self.all.envs.len()).filter(|&env| orders.commands[env] != Command::Hold).try_for_each(|env| {
             self.command(env, orders, outcome).map_err(|error| failure(error, env, ErrorKind::EnvFailure))
         })
     }
 
     fn observe(&mut self, which: Option<&[bool]>, out: &mut RowsMut) -> Result<()> {
-        (0..self.envs.len()).filter(|&env| which.is_none_or(|which| which[env])).try_for_each(|env| {
+        (0..self.all.envs.len()).filter(|&env| which.is_none_or(|which| which[env])).try_for_each(|env| {
             let written = self.observe_world(env, out);
             written.map_err(|error| failure(error, env, ErrorKind::MalformedResult).during("observe"))
         })
     }
 
     fn progress(&mut self) -> Option<Arc<Progress>> {
-        Some(self.progress.clone())
+        Some(self.all.progress.clone())
+    }
+
+    fn check_options(&mut self, options: &Dict) -> Result<()> {
+        self.all.envs[0].check_options(options)
     }
 
     fn render(&mut self, env: usize) -> Result<Value> {
-        self.envs[env].render()
+        self.all.envs[env].render()
     }
 
     fn attribute(&mut self, env: usize, name: &str, access: Access) -> Result<Value> {
-        self.envs[env].attribute(name, access)
+        self.all.envs[env].attribute(name, access)
     }
 
     fn save(&mut self, env: usize, state: &mut Writer) -> Result<()> {
-        state.put(&(&self.rngs[env], &self.stages[self.slots(env)], &self.envs[env]))
+        state.put(&(self.all.saved_rng(env), &self.stages[self.slots(env)], &self.all.envs[env]))
     }
 
     fn load(&mut self, env: usize, state: &mut Reader) -> Result<()> {
@@ -148,16 +150,14 @@ impl<E: MultiAgentEnv> Sim for MultiAgentBatch<E> {
         if stages.len() != slots.len() {
             bail!(Snapshot, "the saved world has {} agents, not {}", stages.len(), slots.len());
         }
-        self.envs[env].restore(saved)?;
-        self.rngs[env] = rng;
+        self.all.envs[env].restore(saved)?;
+        self.all.restore_rng(env, rng);
         self.stages[slots].copy_from_slice(&stages);
         Ok(())
     }
 
     fn repair(&mut self, failed: Option<usize>) -> Result<Range<usize>> {
-        let Some(env) = failed else { return Ok(0..0) };
-        self.envs[env] = (self.build)(env).map_err(|error| error.at_env(env).during("its constructor"))?;
-        Ok(env..env + 1)
+        self.all.rebuild(failed.map_or(0..0, |env| env..env + 1))
     }
 }
 

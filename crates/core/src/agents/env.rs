@@ -35,6 +35,11 @@ pub trait MultiAgentEnv: Serialize + DeserializeOwned + Send + 'static {
         None
     }
 
+    /// Refuses reset options before any world moves.
+    fn check_options(&self, _options: &Dict) -> Result<()> {
+        Ok(())
+    }
+
     /// PettingZoo's `metadata`.
     fn metadata(&self) -> Dict {
         Dict::new()

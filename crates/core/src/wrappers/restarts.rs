@@ -142,6 +142,11 @@ impl Sim for Restarts {
             let done =
                 advanced.as_ref().map_or_else(|error| error.env_index().unwrap_or(0), |()| self.envs.len());
             self.commands[..done].fill(Command::Hold);
+            for (command, _) in
+                self.commands.iter_mut().zip(std::mem::take(&mut outcome.moved)).filter(|it| it.1)
+            {
+                *command = Command::Hold;
+            }
             let observed = advanced
                 .and_then(|()| self.inner.observe(Some(&self.moved), &mut self.observations.rows_mut()));
             let Err(error) = observed else { break };
