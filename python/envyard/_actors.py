@@ -18,7 +18,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from . import _line
 from ._errors import EnvError
-from ._making import Order
+from ._making import EnvConfig
 from ._vec_env import VecEnv
 
 # How long a shard gets to finish a call that its caller has walked away from, and to close its envs.
@@ -26,8 +26,8 @@ _SECONDS_TO_SETTLE = 5.0
 _SECONDS_TO_CLOSE = 1.8
 
 
-class _Part(Order):
-    """An order for one shard. Autoreset, first-ready batches and filters that mix envs are left to the caller."""
+class _Part(EnvConfig):
+    """The configuration of a shard. Autoreset, first-ready batches and filters that mix envs are the caller's."""
 
     def arguments(self) -> tuple[str, dict[str, Any], dict[str, Any]]:
         env, options, context = super().arguments()
@@ -39,9 +39,9 @@ class _Host:
 
     server: _line.Server | None = None
 
-    def build(self, order: Order) -> tuple[bytes, int] | Exception:
+    def build(self, config: EnvConfig) -> tuple[bytes, int] | Exception:
         try:
-            self.envs, self.room = VecEnv(order, order.build()), _line.Room()
+            self.envs, self.room = VecEnv(config, config.build()), _line.Room()
             self.host = self.envs._pool.host(self.room.allocate)
             return self.host.describe(), len(self.room.bytes)
         except Exception as error:
@@ -73,8 +73,8 @@ class Link:
     description: bytes
     room: _line.Bytes
 
-    def __init__(self, order: Order, links: Sequence[Link]) -> None:
-        self.order, self.links = order, links
+    def __init__(self, config: EnvConfig, links: Sequence[Link]) -> None:
+        self.config, self.links = config, links
         self.node: str | None = None
         self.actor: Any = None
         # Without one, requests go through Ray.
@@ -90,8 +90,8 @@ class Link:
         # Ray ignores a soft affinity for such an actor.
         placement = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
         self.actor = ray.remote(_Host).options(num_cpus=0, scheduling_strategy=placement).remote()
-        options = {"workers": max(1, int(node["Resources"].get("CPU", 1)) // neighbours), **self.order.options}
-        return self.actor.build.remote(_Part(self.order.env, options, self.order.first_env))
+        options = {"workers": max(1, int(node["Resources"].get("CPU", 1)) // neighbours), **self.config.options}
+        return self.actor.build.remote(_Part(self.config.env, options, self.config.first_env))
 
     def connect(self) -> None:
         """Under Ray Client the actors are on a network that the caller does not share."""
@@ -179,7 +179,7 @@ class Link:
 
     def stop(self, cause: object) -> None:
         """Ends the actor, and notes why."""
-        first, count = self.order.first_env, self.order.options["num_envs"]
+        first, count = self.config.first_env, self.config.options["num_envs"]
         self.loss = f"envs {first} to {first + count - 1} were lost with their actor: {cause}"
         self._hang_up()
         actor, self.actor, self.due = self.actor, None, None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from typing import Any
 
-from ._making import EnvSource, Order
+from ._making import EnvConfig, EnvSource
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,6 +41,6 @@ class Report:
 
 def check(env: EnvSource | None = None, **options: Any) -> Report:
     """Tries an env for the faults that spoil training, and says how to mend them. The options are `make`'s."""
-    order = Order.of(env, options)
-    text, findings = order.native.check(*order.arguments())
+    config = EnvConfig.of(env, options)
+    text, findings = config.native.check(*config.arguments())
     return Report([Finding(*finding) for finding in findings], text)

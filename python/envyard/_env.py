@@ -9,24 +9,24 @@ from typing import Any
 import gymnasium
 
 from . import _native
-from ._making import EnvSource, Order
-from ._shell import ShellOfOne
+from ._making import EnvConfig, EnvSource
+from ._pool_owner import SingleEnvOwner
 
 
 def make(env: EnvSource | None = None, **options: Any) -> Env:
     """Builds one env from an id or a factory. The options are those of `make_vec`, but for `autoreset_mode`."""
-    order = Order.of_one(env, options)
-    return Env(order, order.build())
+    config = EnvConfig.of_one(env, options)
+    return Env(config, config.build())
 
 
-class Env(ShellOfOne, gymnasium.Env[Any, Any]):
+class Env(SingleEnvOwner, gymnasium.Env[Any, Any]):
     """One env. `make` builds it. Attributes that it lacks are those of the env behind it; values come as copies."""
 
-    def __init__(self, order: Order, pool: _native.Pool) -> None:
-        ShellOfOne.__init__(self, order, pool)
+    def __init__(self, config: EnvConfig, pool: _native.Pool) -> None:
+        SingleEnvOwner.__init__(self, config, pool)
         self.metadata = {"render_modes": [], **pool.describe()["metadata"]}
-        self.observation_space, self.action_space = order.spaces(pool)
-        self.render_mode, self.spec = order.render_mode(pool), order.spec(pool)
+        self.observation_space, self.action_space = config.spaces(pool)
+        self.render_mode, self.spec = config.render_mode(pool), config.spec(pool)
         self._bind("step", Env, pool.step_one)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
@@ -57,6 +57,6 @@ class Env(ShellOfOne, gymnasium.Env[Any, Any]):
         if hasattr(self, name):
             return True
         if self.backend == "native":
-            with contextlib.suppress(gymnasium.error.Error), gymnasium.make(self._order.id or "") as reference:
+            with contextlib.suppress(gymnasium.error.Error), gymnasium.make(self._config.id or "") as reference:
                 return hasattr(reference.unwrapped, name)
         return False

@@ -20,13 +20,12 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from . import _native, _wheels
+from ._references import Registration
 
 Factory = Callable[..., Any]
 EnvSource = str | EnvSpec | Factory | Sequence[Factory]
 """An id, a spec, a factory, or one factory for each env."""
 
-# The packages whose envs the native ones equal.
-_REFERENCES = ("gymnasium.envs.", "ale_py.")
 _open_pools: weakref.WeakSet[_native.Pool] = weakref.WeakSet()
 
 
@@ -56,7 +55,7 @@ def _referred(key: int) -> Factory:
 
 
 @dataclasses.dataclass(frozen=True)
-class Order:
+class EnvConfig:
     """An env and its options: all that is needed to build a pool, here or again after unpickling."""
 
     env: EnvSource
@@ -68,7 +67,7 @@ class Order:
             object.__setattr__(self, "env", _wheels.in_full(self.env))
 
     @classmethod
-    def of(cls, env: EnvSource | None, options: dict[str, Any]) -> Order:
+    def of(cls, env: EnvSource | None, options: dict[str, Any]) -> EnvConfig:
         """Reads the file that `config` names, if any, and lays `env` and the other options over it."""
         given = dict(options)
         path = given.pop("config", None)
@@ -84,25 +83,25 @@ class Order:
         return cls(filed_env if env is None else env, {**filed, **given})
 
     @classmethod
-    def of_one(cls, env: EnvSource | None, options: dict[str, Any]) -> Order:
+    def of_one(cls, env: EnvSource | None, options: dict[str, Any]) -> EnvConfig:
         """One env, which the caller resets."""
         for name in ("num_envs", "autoreset_mode"):
             if name in options:
                 raise TypeError(f"`{name}` is an option of make_vec and make_parallel_vec, not of a single env")
-        order = cls.of(env, {**options, "autoreset_mode": "Disabled"})
-        order.options.pop("num_envs", None)
-        return order
+        config = cls.of(env, {**options, "autoreset_mode": "Disabled"})
+        config.options.pop("num_envs", None)
+        return config
 
     @classmethod
-    def of_many(cls, env: EnvSource | None, num_envs: int | None, options: dict[str, Any]) -> Order:
+    def of_many(cls, env: EnvSource | None, num_envs: int | None, options: dict[str, Any]) -> EnvConfig:
         """`num_envs` envs: by default, one for each factory, or as many as the `config` file says."""
-        order = cls.of(env, options)
+        config = cls.of(env, options)
         if num_envs is None:
-            num_envs = len(env) if isinstance(env, list | tuple) else order.options.get("num_envs", 1)
-        return cls(order.env, {**order.options, "num_envs": num_envs})
+            num_envs = len(env) if isinstance(env, list | tuple) else config.options.get("num_envs", 1)
+        return cls(config.env, {**config.options, "num_envs": num_envs})
 
-    def of_shard(self, envs: range) -> Order:
-        """Some consecutive envs of this order, for another process to build."""
+    def of_shard(self, envs: range) -> EnvConfig:
+        """Some consecutive envs of this configuration, for another process to build."""
 
         def part(each: Any, name: str) -> Any:
             if isinstance(each, list | tuple) and len(each) != self.options["num_envs"]:
@@ -111,7 +110,7 @@ class Order:
 
         own = {name: part(self.options.get(name), f"dicts in {name}") for name in ("env_kwargs", "each_env_kwargs")}
         own["num_envs"] = len(envs)
-        return Order(part(self.portable_env(), "factories"), {**self.options, **own}, self.first_env + envs.start)
+        return EnvConfig(part(self.portable_env(), "factories"), {**self.options, **own}, self.first_env + envs.start)
 
     def portable_env(self) -> EnvSource:
         """The env, with its spec in place of an id that another process may not have registered."""
@@ -128,6 +127,36 @@ class Order:
         """The native module that builds these envs: ours, or another wheel's copy of it."""
         return _wheels.native_of(self.id)
 
+    @functools.cached_property
+    def registration(self) -> Registration | None:
+        """How the reference registers the id, if that is native."""
+        return Registration.of(self.native, self.id)
+
+    def with_options(self, **options: Any) -> EnvConfig:
+        """The same with these options in place of its own."""
+        return dataclasses.replace(self, options={**self.options, **options})
+
+    def _compared_with_reference(self) -> tuple[dict[str, Any], str | None]:
+        """The options, and why the id is another env here than in the reference, if it is.
+
+        Under `backend="native"`, the options take in the arguments and the limit of the caller's spec.
+        """
+        stock, options = self.registration, dict(self.options)
+        if stock is None or options.get("backend") == "python":
+            return options, None
+        spec = self.env if isinstance(self.env, EnvSpec) else stock.callers_spec()
+        if spec is None:
+            return options, None
+        if options.get("backend") != "native" or stock.other_class(spec):
+            return options, stock.difference(spec)
+        if options.get("max_episode_steps") is None and spec.max_episode_steps != stock.max_episode_steps:
+            options["max_episode_steps"] = spec.max_episode_steps or -1
+        changed, given = stock.changed_arguments(spec), options.pop("env_kwargs", None)
+        # Later options override earlier ones, and a list of dicts lies over them all.
+        if isinstance(given, list | tuple):
+            return {"env_kwargs": changed, **options, "each_env_kwargs": given}, None
+        return {"env_kwargs": {**changed, **(given or {})}, **options}, None
+
     @property
     def in_own_interpreter(self) -> bool:
         """Whether workers run the caller's interpreter, so that any object can pass between them."""
@@ -137,18 +166,19 @@ class Order:
 
     def arguments(self) -> tuple[str, dict[str, Any], dict[str, Any]]:
         """The id, the options and the context, as the native module takes them."""
-        options = dict(self.options)
+        options, difference = self._compared_with_reference()
         if isinstance(options.get("autoreset_mode"), enum.Enum):
             options["autoreset_mode"] = options["autoreset_mode"].value
         if isinstance(options.get("filters"), list | tuple):
             options["filters"] = [_with_dtype_by_name(each) for each in options["filters"]]
         # Rust has no use for a pickled path. A Python env's own arguments stay as they are.
-        for name in options if self.id in _native_ids(self.native) else {"python"} & set(options):
+        for name in options if self.registration is not None else {"python"} & set(options):
             if isinstance(options[name], os.PathLike):
                 options[name] = os.fspath(options[name])
         context = {
             "factories": [cloudpickle.dumps(factory) for factory in self._sent_factories],
             "registered": self._registered(),
+            "difference": difference,
             "python": sys.executable,
             # Another interpreter has its own packages, but should find modules beside the user's script.
             "sys_path": list(map(str, sys.path)) if self.in_own_interpreter else ["*", *sys.path[:1]],
@@ -186,7 +216,7 @@ class Order:
         if isinstance(self.env, EnvSpec):
             return {self.env.id: _pickled(self.env)}
         own = gymnasium.registry.get(self.id or "")
-        if self.id in _native_ids(self.native) and (own is None or _is_as_shipped(own)):
+        if self.registration is not None and (own is None or _is_as_shipped(self.native, own)):
             return {}
         if not self.in_own_interpreter:
             # That interpreter knows the ids of its own packages best.
@@ -194,7 +224,7 @@ class Order:
             return {own.id: _pickled(own)} if own is not None and is_local else {}
         specs = {} if own is None else {own.id: _pickled(own)}
         for name, spec in list(gymnasium.registry.items()):
-            if name not in specs and not (name in _native_ids(_native) and _is_as_shipped(spec)):
+            if name not in specs and not _is_as_shipped(_native, spec):
                 # One that cannot be pickled must not stop an env that may never need it.
                 with contextlib.suppress(Exception):
                     specs[name] = _pickled(spec)
@@ -236,29 +266,16 @@ class Order:
         return EnvSpec(name, "envyard:make", facts["reward_threshold"], max_episode_steps=limit, kwargs=kwargs)
 
 
-@functools.cache
-def _native_ids(native: ModuleType) -> frozenset[str]:
-    return frozenset(native.ids())
-
-
 def _with_dtype_by_name(filter: Any) -> Any:
     if isinstance(filter, dict) and isinstance(filter.get("dtype"), type | np.dtype):
         return {**filter, "dtype": np.dtype(filter["dtype"]).name}
     return filter
 
 
-def _is_as_shipped(spec: EnvSpec) -> bool:
-    """Whether the spec of a native id is still its package's, and not one that the user has put in its place."""
-    if not isinstance(spec.entry_point, str) or not spec.entry_point.startswith(_REFERENCES):
-        return False
-    return _AT_IMPORT.get(spec.id, _settings(spec)) == _settings(spec)
-
-
-def _settings(spec: EnvSpec) -> str:
-    return repr((spec.entry_point, spec.max_episode_steps, spec.kwargs, spec.additional_wrappers))
-
-
-_AT_IMPORT = {name: _settings(spec) for name, spec in gymnasium.registry.items()}
+def _is_as_shipped(native: ModuleType, spec: EnvSpec) -> bool:
+    """Whether a spec is of a native id, and the same as its reference's."""
+    stock = Registration.of(native, spec.id)
+    return stock is not None and stock.difference(spec) is None
 
 
 def _pickled(spec: EnvSpec) -> bytes:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from . import _native
-from ._making import EnvSource, Order
+from ._making import EnvConfig, EnvSource
 from ._vec_env import VecEnv
 
 if TYPE_CHECKING:
@@ -16,14 +16,14 @@ def make_parallel(env: EnvSource | None = None, **options: Any) -> ParallelEnv:
     """Builds one world as a `pettingzoo.ParallelEnv`. The options are those of `make`."""
     from ._parallel_env import ParallelEnv
 
-    order = Order.of_one(env, options)
-    return ParallelEnv(order, order.build())
+    config = EnvConfig.of_one(env, options)
+    return ParallelEnv(config, config.build())
 
 
 def make_parallel_vec(env: EnvSource | None = None, num_envs: int | None = None, **options: Any) -> ParallelVecEnv:
     """Builds `num_envs` worlds that step together, as arrays `[env, agent, ...]`, with the options of `make_vec`."""
-    order = Order.of_many(env, num_envs, options)
-    return ParallelVecEnv(order, order.build())
+    config = EnvConfig.of_many(env, num_envs, options)
+    return ParallelVecEnv(config, config.build())
 
 
 class ParallelVecEnv(VecEnv):
@@ -36,7 +36,7 @@ class ParallelVecEnv(VecEnv):
 
     _HAS_MANY_AGENTS = True
 
-    def __init__(self, order: Order, pool: _native.Pool) -> None:
-        super().__init__(order, pool)
+    def __init__(self, config: EnvConfig, pool: _native.Pool) -> None:
+        super().__init__(config, pool)
         self.possible_agents: list[Any] = pool.describe()["agents"]
         self.spec = None

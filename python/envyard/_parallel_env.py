@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 from gymnasium import Space
 
 from . import _native
-from ._making import Order
-from ._shell import ShellOfOne
+from ._making import EnvConfig
+from ._pool_owner import SingleEnvOwner
 
 if TYPE_CHECKING or importlib.util.find_spec("pettingzoo") is None:
     Base = object
@@ -21,23 +21,23 @@ else:
 ByAgent = dict[Any, Any]
 
 
-class ParallelEnv(ShellOfOne, Base):
+class ParallelEnv(SingleEnvOwner, Base):
     """One world. `make_parallel` builds it. The episode is over when `agents` is empty."""
 
     _HAS_MANY_AGENTS = True
     _COPIED = ("_spaces",)
 
-    def __init__(self, order: Order, pool: _native.Pool) -> None:
-        ShellOfOne.__init__(self, order, pool)
+    def __init__(self, config: EnvConfig, pool: _native.Pool) -> None:
+        SingleEnvOwner.__init__(self, config, pool)
         facts = pool.describe()
-        self._world: _native.World = order.native.World(pool)
+        self._world: _native.World = config.native.World(pool)
         # Made on first use, since there may be thousands of agents. A Python env's come over with their classes.
         self._spaces: dict[Any, tuple[Space[Any], Space[Any]]] = {}
-        if self.backend == "python" and order.in_own_interpreter and not order.options.get("filters"):
+        if self.backend == "python" and config.in_own_interpreter and not config.options.get("filters"):
             with contextlib.suppress(Exception):
                 observations, actions = pool.get_attr(0, "observation_space"), pool.get_attr(0, "action_space")
                 self._spaces = {agent: (observations[agent], actions[agent]) for agent in facts["agents"]}
-        own = {"possible_agents": facts["agents"], "render_mode": order.render_mode(pool)}
+        own = {"possible_agents": facts["agents"], "render_mode": config.render_mode(pool)}
         vars(self).update(own, metadata={"render_modes": [], **facts["metadata"]})
         self._bind("step", ParallelEnv, self._world.step)
 

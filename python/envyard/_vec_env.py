@@ -13,8 +13,8 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from . import _native
-from ._making import EnvSource, Order
-from ._shell import Shell
+from ._making import EnvConfig, EnvSource
+from ._pool_owner import PoolOwner
 
 Infos = dict[str, Any]
 Flags = NDArray[np.bool_]
@@ -27,8 +27,8 @@ def make_vec(env: EnvSource | None = None, num_envs: int | None = None, **option
     `timeout`, `restarts`, `episode_statistics`, `batch_size`, `preprocess`, `filters`, `records`, `env_kwargs`,
     and `config`: a TOML file of these. Any other goes to the env's constructor.
     """
-    order = Order.of_many(env, num_envs, options)
-    return VecEnv(order, order.build())
+    config = EnvConfig.of_many(env, num_envs, options)
+    return VecEnv(config, config.build())
 
 
 class LazyVectorEnv(VectorEnv[Any, Any, Any]):
@@ -46,19 +46,19 @@ class LazyVectorEnv(VectorEnv[Any, Any, Any]):
         return batch_space(self.single_action_space, self.num_envs)
 
 
-class VecEnv(Shell, LazyVectorEnv):
+class VecEnv(PoolOwner, LazyVectorEnv):
     """Envs that step together. `make_vec` builds one. Whatever it returns is the caller's to keep and change."""
 
-    _COPIED = (*Shell._COPIED, "single_observation_space", "single_action_space")
+    _COPIED = (*PoolOwner._COPIED, "single_observation_space", "single_action_space")
 
-    def __init__(self, order: Order, pool: _native.Pool) -> None:
-        Shell.__init__(self, order, pool)
+    def __init__(self, config: EnvConfig, pool: _native.Pool) -> None:
+        PoolOwner.__init__(self, config, pool)
         facts = pool.describe()
         self.num_envs = facts["num_envs"]
         self.autoreset_mode = AutoresetMode(facts["autoreset_mode"])
         self.metadata = {**facts["metadata"], "autoreset_mode": self.autoreset_mode}
-        self.single_observation_space, self.single_action_space = order.spaces(pool)
-        self.render_mode, self.spec = order.render_mode(pool), order.spec(pool)
+        self.single_observation_space, self.single_action_space = config.spaces(pool)
+        self.render_mode, self.spec = config.render_mode(pool), config.spec(pool)
         self._bind("step", VecEnv, pool.step)
 
     @property

@@ -9,7 +9,7 @@ from typing import Any
 
 from . import _actors
 from ._errors import EnvError
-from ._making import EnvSource, Order
+from ._making import EnvConfig, EnvSource
 from ._vec_env import VecEnv
 
 __all__ = ["RayVecEnv", "make_vec"]
@@ -22,18 +22,18 @@ def make_vec(env: EnvSource | None = None, num_envs: int | None = None, shards: 
 
     `workers` counts the threads or processes of each shard; by default the shards of a node share its CPUs.
     """
-    whole = Order.of_many(env, num_envs, options)
+    whole = EnvConfig.of_many(env, num_envs, options)
     if not 1 <= operator.index(shards) <= _MOST_SHARDS:
         raise ValueError(f"shards must be between 1 and {_MOST_SHARDS}, not {shards}")
     if whole.options.get("render_mode") == "human":
         raise ValueError('shards cannot show a window; use render_mode="rgb_array"')
-    order = _Spread(whole.env, whole.options, shards=shards)
-    return RayVecEnv(order, order.build())
+    config = _Spread(whole.env, whole.options, shards=shards)
+    return RayVecEnv(config, config.build())
 
 
 @dataclasses.dataclass(frozen=True)
-class _Spread(Order):
-    """An order whose pool has its envs in actors."""
+class _Spread(EnvConfig):
+    """A configuration whose pool has its envs in actors."""
 
     shards: int = 2
 
@@ -69,12 +69,12 @@ class _Spread(Order):
 class RayVecEnv(VecEnv):
     """Envs in Ray actors that step together. `make_vec` builds one. Its results equal those of a local pool."""
 
-    _order: _Spread
+    _config: _Spread
 
     @property
     def nodes(self) -> list[str | None]:
         """The id of the node on which each shard runs."""
-        return [link.node for link in self._order.links]
+        return [link.node for link in self._config.links]
 
     def __enter__(self) -> RayVecEnv:
         return self

@@ -20,9 +20,9 @@ from ray.rllib.env.multi_agent_env_runner import MultiAgentEnvRunner
 from ray.rllib.env.single_agent_env_runner import SingleAgentEnvRunner
 from ray.rllib.evaluation.rollout_worker import RolloutWorker
 
-from ._making import EnvSource, Order
+from ._making import EnvConfig, EnvSource
 from ._parallel import make_parallel
-from ._shell import attribute_of
+from ._pool_owner import attribute_of
 from ._vec_env import make_vec
 
 __all__ = ["SHARED_POLICY", "GymnasiumVectorEnv", "MultiAgentEnv", "VectorEnv", "configure"]
@@ -40,17 +40,17 @@ def configure(config: Config, /, env: EnvSource | None = None, **options: Any) -
     Every env of every runner gets a stream of seeds of its own, derived from `config.seed` if that is set.
     Choose the API stack and any `env_runner_cls` before this call.
     """
-    order = Order.of_one(env, options)
+    wanted = EnvConfig.of_one(env, options)
     # One env tells us whether it has agents, and shows a slip here and not inside a remote runner.
-    probe = Order(order.env, _in_the_runner(order.options)).build()
+    probe = EnvConfig(wanted.env, _in_the_runner(wanted.options)).build()
     agents = probe.describe()["agents"]
     has_agents = bool(agents)
     learners = {each["name"] for each in probe.filter_statistics()}
-    spaces = [pair[0] for pair in map(order.native.World(probe).spaces, agents)] if has_agents else [probe.spaces()[0]]
+    spaces = [pair[0] for pair in map(wanted.native.World(probe).spaces, agents)] if has_agents else [probe.spaces()[0]]
     probe.close()
-    _warn_of_learning(order.options.get("filters") or [], learners)
+    _warn_of_learning(wanted.options.get("filters") or [], learners)
     # A `config` file has been read by now, since a remote runner may not have it.
-    settings = {"env": order.portable_env(), **order.options}
+    settings = {"env": wanted.portable_env(), **wanted.options}
     del settings["autoreset_mode"]
 
     if not config.enable_env_runner_and_connector_v2:

@@ -12,7 +12,7 @@ from stable_baselines3.common import vec_env
 from stable_baselines3.common.monitor import Monitor
 
 from . import _vec_env
-from ._making import EnvSource, Order
+from ._making import EnvConfig, EnvSource
 
 Indices = int | Iterable[int] | None
 
@@ -23,9 +23,9 @@ def make_vec(
     """Stands in for SB3's `make_vec_env`. The options are `envyard.make_vec`'s; `seed` is for the first reset."""
     if "autoreset_mode" in options:
         raise TypeError("Stable-Baselines3 always resets on the ending step, so `autoreset_mode` is no option here")
-    order = Order.of_many(env, num_envs, {**options, "autoreset_mode": "SameStep"})
-    order.options.setdefault("episode_statistics", True)
-    envs = VecEnv(_vec_env.VecEnv(order, order.build()))
+    config = EnvConfig.of_many(env, num_envs, {**options, "autoreset_mode": "SameStep"})
+    config.options.setdefault("episode_statistics", True)
+    envs = VecEnv(_vec_env.VecEnv(config, config.build()))
     if seed is not None:
         envs.seed(seed)
     return envs
@@ -94,7 +94,7 @@ class VecEnv(vec_env.VecEnv):  # type: ignore[misc, unused-ignore]
 
     def env_is_wrapped(self, wrapper_class: type[Any], indices: Indices = None) -> list[bool]:
         """Whether each of these envs has such a wrapper. Our episode statistics count as a `Monitor`."""
-        if wrapper_class is Monitor and self._envs._order.options["episode_statistics"]:
+        if wrapper_class is Monitor and self._envs._config.options["episode_statistics"]:
             return [True for _ in self._rows(indices)]
         name = f"{wrapper_class.__module__}.{wrapper_class.__qualname__}"
         return [self.backend == "python" and name in self._get(env, "envyard:classes") for env in self._rows(indices)]

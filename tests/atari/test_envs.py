@@ -13,7 +13,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from atari.support import actions_for, assert_same_step, play_beside
-from envyard._making import Order
+from envyard._making import EnvConfig
 
 ROMS = Path(ale_py.roms.__path__[0])
 IN_WORKERS = """adventure backgammon blackjack casino darkchambers hangman haunted_house klax miniature_golf othello
@@ -209,7 +209,7 @@ def test_refused_executable_memory_changes_nothing():
 
 def test_a_shard_gives_each_env_its_own_arguments():
     each = [{"frameskip": frames} for frames in (1, 2, 3, 5)]
-    shard = Order("ALE/Pong-v5", {"num_envs": 4, "env_kwargs": each}).of_shard(range(1, 4))
+    shard = EnvConfig("ALE/Pong-v5", {"num_envs": 4, "env_kwargs": each}).of_shard(range(1, 4))
     with envyard.VecEnv(shard, shard.build()) as envs:
         before = envs.reset(seed=0)[1]["episode_frame_number"]
         assert (envs.step([0] * 3)[4]["episode_frame_number"] - before).tolist() == [2, 3, 5]

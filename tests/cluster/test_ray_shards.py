@@ -175,7 +175,7 @@ def on_a_doomed_node(cluster, **options):
         def lose():
             cluster.remove_node(node, allow_graceful=False)
             # On one machine an actor outlives its node for a moment, and answers even after Ray has given it up.
-            assert eventually(envs._order.links[lost.argmax() // 2].line.is_ready, 120)
+            assert eventually(envs._config.links[lost.argmax() // 2].line.is_ready, 120)
 
         yield envs, lost, lose
 
@@ -224,7 +224,7 @@ def test_shards_that_share_no_memory_with_the_caller_equal_a_local_pool(way, mak
     monkeypatch.setattr("envyard._line.connect", from_afar)
     local = make_vec("Blackjack-v1", 5, autoreset_mode="SameStep")
     with envyard.ray.make_vec("Blackjack-v1", 5, autoreset_mode="SameStep") as envs:
-        assert all(link.line is None if way == "ray" else not link.line.shares_room for link in envs._order.links)
+        assert all(link.line is None if way == "ray" else not link.line.shares_room for link in envs._config.links)
         assert_plays_as_local(envs, local, 12)
         snapshot = local.snapshot()
         envs.reset()

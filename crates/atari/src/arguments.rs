@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use envyard_core::{Args, Result, Value, bail};
+use envyard_core::{Args, Dict, Result, Value, bail};
 
 use crate::{Game, Settings};
 
@@ -41,6 +41,20 @@ impl Id {
             };
             ids.into_iter().take(if game.has_old_ids { 5 } else { 1 }).map(id)
         })
+    }
+
+    /// The arguments that ale-py registers the id with.
+    pub(crate) fn arguments(&self) -> Dict {
+        let frameskip = match &self.frameskip {
+            Frameskip::Fixed(frames) => Value::Int(*frames),
+            Frameskip::Random(range) => Value::Tuple(vec![range.start.into(), range.end.into()]),
+        };
+        Dict::new()
+            .with("game", self.game.name)
+            .with("repeat_action_probability", self.repeat_action_probability)
+            .with("full_action_space", false)
+            .with("frameskip", frameskip)
+            .with("max_num_frames_per_episode", MAX_FRAMES as i64)
     }
 }
 

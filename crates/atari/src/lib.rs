@@ -1,6 +1,6 @@
 //! Atari 2600 games that give the same episodes as ale-py 0.12.1, and the recipes that preprocess them.
 //!
-//! [`blueprint`] makes envs of an [`Id`]. [`Emulator`] is the layer below, one game frame by frame.
+//! [`Atari`] is the family, and [`blueprint`] makes envs of an [`Id`]. [`Emulator`] is the layer below, one game frame by frame.
 
 #![forbid(unsafe_code)]
 
@@ -8,6 +8,7 @@ mod action;
 mod arguments;
 mod emulator;
 mod envs;
+mod family;
 mod games;
 mod recipes;
 mod roms;
@@ -24,6 +25,7 @@ pub use action::Action;
 pub use arguments::Id;
 pub use emulator::{Emulator, EmulatorState, Settings};
 pub use envyard_console::{Engine, Translation};
+pub use family::Atari;
 pub use games::Game;
 pub use recipes::Recipe;
 pub use roms::{Cartridge, HOW_TO_GET_ROMS, RomError, read_rom};

@@ -16,11 +16,6 @@ from .atari import AtariFrames
 from .failure import Failure, summary
 from .hosted import Hosted, predates_five_parts
 
-# Packages that register ids only when they are imported: the ids' pattern, the module, what to install.
-_PLUGINS = [
-    (r"ALE/|.*(NoFrameskip|Deterministic)-v", "ale_py", "ale-py"),
-    (r"MiniGrid-|BabyAI-", "minigrid", "minigrid"),
-]
 _DISTRIBUTIONS = {"Box2D": "gymnasium[box2d]", "mujoco": "gymnasium[mujoco]", "cv2": "opencv-python"}
 # envyard does the work of these wrappers, for every backend.
 _REDUNDANT = ("TimeLimit", "OrderEnforcing", "PassiveEnvChecker", "StepAPICompatibility")
@@ -40,7 +35,7 @@ def make(recipe: dict[str, Any]) -> tuple[Hosted, int | None]:
         raise
     except Exception as error:
         if isinstance(error, ImportError) or type(error).__name__ == "DependencyNotInstalled":
-            raise _not_installed(name, error) from error
+            raise _not_installed(name, error, recipe["packages"]) from error
         unexpected = isinstance(error, TypeError) and re.search(r"unexpected keyword argument '(\w+)'", str(error))
         if unexpected and unexpected[1] in kwargs:
             raise Failure("UnknownArgument", f"unknown argument `{unexpected[1]}`: {summary(error)}") from None
@@ -82,7 +77,7 @@ def _ids(library: Any) -> list[str]:
     return list(registry) if isinstance(registry, dict) else [spec.id for spec in registry.all()]
 
 
-def _find(name: str, registered: dict[str, bytes]) -> tuple[Any, Any]:
+def _find(name: str, registered: dict[str, bytes], packages: dict[str, str]) -> tuple[Any, Any]:
     """The library that knows an id, and its spec. An id without a version means the latest."""
     module, _, name = name.rpartition(":")
     if module:
@@ -90,34 +85,33 @@ def _find(name: str, registered: dict[str, bytes]) -> tuple[Any, Any]:
     elif name in registered:
         return importlib.import_module("gymnasium"), pickle.loads(registered[name])
     known = list(registered)
-    plugins = [plugin for pattern, plugin, _ in _PLUGINS if re.match(pattern, name)]
-    # Nothing in an id such as Pong-v4 shows that it is ale-py's.
-    if re.fullmatch(r"[A-Za-z]+-v[04]", name) and importlib.util.find_spec("ale_py"):
-        plugins.append("ale_py")
-    for plugin in [None, *plugins]:
-        if plugin:
-            importlib.import_module(plugin)
+    missing = [package for package in packages if importlib.util.find_spec(package) is None]
+    for package in [None, *packages]:
+        if package and package not in missing:
+            importlib.import_module(package)
         for library in _libraries():
             ids = _ids(library)
             versions = [other for other in ids + known if other.rpartition("-v")[0] == name]
             if name in ids:
                 return library, library.spec(name)
             if versions:
-                return _find(max(versions, key=lambda other: int(other.rpartition("-v")[2])), registered)
+                return _find(max(versions, key=lambda other: int(other.rpartition("-v")[2])), registered, packages)
             known += ids
     if not list(_libraries()):
         raise ModuleNotFoundError("No module named 'gymnasium'", name="gymnasium")
     nearest = difflib.get_close_matches(name, sorted(set(known)), cutoff=0.4)
+    install = f"{sys.executable} -m pip install"
+    likely = "".join(f" If it is an id of {it}, install that with `{install} '{packages[it]}'`." for it in missing)
     raise Failure(
         "UnknownEnv",
-        f"no env has the id {name!r} in {sys.executable}; the nearest known ids are {nearest}. If a package "
-        f"registers it, install that with `{sys.executable} -m pip install PACKAGE` and write 'MODULE:{name}'",
+        f"no env has the id {name!r} in {sys.executable}; the nearest known ids are {nearest}.{likely} If some "
+        f"package registers it, install that with `{install} PACKAGE` and write 'MODULE:{name}'",
     )
 
 
 def _by_id(name: str, recipe: dict[str, Any]) -> Any:
     try:
-        library, spec = _find(name, recipe["registered"])
+        library, spec = _find(name, recipe["registered"], recipe["packages"])
     except Failure:
         make_world = parallel.find(name)
         if make_world is None:
@@ -146,10 +140,10 @@ def _peel(env: Any) -> tuple[Any, int | None]:
     return env, limit
 
 
-def _not_installed(name: str | None, error: BaseException) -> Failure:
+def _not_installed(name: str | None, error: BaseException, packages: dict[str, str]) -> Failure:
     cause = error.__cause__ if isinstance(error.__cause__, ImportError) else error
     module = (getattr(cause, "name", None) or "").partition(".")[0]
-    package = {**_DISTRIBUTIONS, **{plugin: package for _, plugin, package in _PLUGINS}}.get(module, module)
+    package = {**_DISTRIBUTIONS, **packages}.get(module, module)
     advice = f"; install it with `{sys.executable} -m pip install '{package}'`" if package else ""
     what = repr(name) if name else "the factory's env"
     return Failure("UnknownEnv", f"{what} cannot be loaded in {sys.executable}: {summary(error)}{advice}")

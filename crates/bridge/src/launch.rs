@@ -28,6 +28,8 @@ pub struct Launch {
     pub source: Source,
     /// The constructors' arguments.
     pub arguments: Arguments,
+    /// The packages that may register the id when they are imported, and what pip calls each.
+    pub packages: Dict,
     /// The user's time limit. Zero or less removes the id's own.
     pub max_episode_steps: Option<i64>,
     /// Pickled specs of the ids that were registered in the caller, by id.
@@ -98,6 +100,7 @@ impl Launch {
         let mut channel = Channel::open(&self.host, &self.patience, envs.start)?;
         let shared = Dict::new()
             .with("max_episode_steps", self.max_episode_steps)
+            .with("packages", self.packages.clone())
             .with("registered", self.registered.clone());
         let shared = match &self.source {
             Source::Id(id) => shared.with("id", id.as_str()),

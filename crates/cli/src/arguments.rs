@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
-use envyard::{Backend, Config, Natural, Result, Value};
+use envyard::{Backend, Config, PlainValue, Result, Value};
 
 /// Runs reinforcement-learning environments, many at a time.
 #[derive(Parser)]
@@ -100,7 +100,7 @@ fn setting(text: &str) -> Result<(String, Value), String> {
         "False" => false.into(),
         "None" => Value::None,
         _ => match serde_json::from_str(value) {
-            Ok(Natural(value)) => value,
+            Ok(PlainValue(value)) => value,
             Err(error) if value.starts_with(['[', '{']) => {
                 return Err(format!("the value is not JSON: {error}"));
             }

@@ -9,20 +9,20 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 
 use clap::Parser;
-use envyard::{Config, Embedding, Registry, Result, VecEnv};
+use envyard::{CallerContext, Config, Registry, Result, VecEnv};
 
 use arguments::{Cli, Command, EnvArguments};
 
 /// What every subcommand builds its envs with.
 struct Maker<'a> {
     registry: &'a Registry,
-    embedding: Embedding,
+    embedding: CallerContext,
 }
 
 impl Maker<'_> {
     /// With `--json`, stdout must hold our one object and nothing that an env prints.
-    fn embedding(&self, arguments: &EnvArguments) -> Embedding {
-        Embedding { print_to_stderr: arguments.json, ..self.embedding.clone() }
+    fn embedding(&self, arguments: &EnvArguments) -> CallerContext {
+        CallerContext { print_to_stderr: arguments.json, ..self.embedding.clone() }
     }
 
     fn make(&self, config: &Config, arguments: &EnvArguments) -> Result<VecEnv> {
@@ -44,7 +44,7 @@ pub fn env_of(words: impl IntoIterator<Item = OsString>) -> Option<String> {
 }
 
 /// Runs the command line, whose first word is the program's name, and returns the exit code.
-pub fn main(words: impl IntoIterator<Item = OsString>, registry: &Registry, embedding: Embedding) -> u8 {
+pub fn main(words: impl IntoIterator<Item = OsString>, registry: &Registry, embedding: CallerContext) -> u8 {
     let cli = match Cli::try_parse_from(words) {
         Ok(cli) => cli,
         Err(usage) => {

@@ -6,7 +6,7 @@ use envyard_core::{Access, Autoreset, Columns, Dict, Error, ErrorKind, Generator
 use envyard_pool::{Step, VecEnv};
 use serde::{Deserialize, Serialize};
 
-use crate::{Config, Embedding, Registry};
+use crate::{CallerContext, Config, Registry};
 
 /// Steps in each trial: enough to end the episodes of most small envs.
 const STEPS: usize = 300;
@@ -83,12 +83,12 @@ impl Registry {
     ///
     /// What the env does wrong is in the report. An error means that the configuration is wrong.
     pub fn check(&self, config: &Config) -> Result<Report> {
-        self.check_embedded(config, &Embedding::default())
+        self.check_embedded(config, &CallerContext::default())
     }
 
     /// The same, for a program that embeds envyard.
     #[doc(hidden)]
-    pub fn check_embedded(&self, config: &Config, embedding: &Embedding) -> Result<Report> {
+    pub fn check_embedded(&self, config: &Config, embedding: &CallerContext) -> Result<Report> {
         let mut config =
             config.clone().autoreset_mode(Autoreset::NextStep).restarts(0).episode_statistics(false);
         config.timeout.get_or_insert(TIMEOUT);

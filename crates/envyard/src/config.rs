@@ -7,7 +7,7 @@ use envyard_core::{Autoreset, Dict, Error, Result, Value, bail};
 use envyard_pool::VecEnv;
 use serde::{Deserialize, Serialize};
 
-use crate::{FilterConfig, Natural, Registry, Report, SingleEnv, natural};
+use crate::{FilterConfig, PlainValue, Registry, Report, SingleEnv, plain_value};
 
 /// What runs the envs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,7 +44,7 @@ impl FromStr for Backend {
 /// # Ok(()) }
 /// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "Natural")]
+#[serde(try_from = "PlainValue")]
 #[non_exhaustive]
 pub struct Config {
     /// The reference's id, such as `CartPole-v1` or `module:MyEnv-v0`.
@@ -80,10 +80,10 @@ pub struct Config {
     /// The filters, from the env outwards.
     pub filters: Vec<FilterConfig>,
     /// The constructor's arguments, under the reference's names.
-    #[serde(serialize_with = "natural::dict")]
+    #[serde(serialize_with = "plain_value::dict")]
     pub env_kwargs: Dict,
     /// Further arguments for each env: one dict per env, or none.
-    #[serde(serialize_with = "natural::dicts")]
+    #[serde(serialize_with = "plain_value::dicts")]
     pub each_env_kwargs: Vec<Dict>,
 }
 

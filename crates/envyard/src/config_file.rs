@@ -7,7 +7,7 @@ use std::path::Path;
 use envyard_core::{Dict, Error, Result, bail, error, nearest};
 use serde::de::DeserializeOwned;
 
-use crate::{Config, Natural};
+use crate::{Config, PlainValue};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
@@ -38,10 +38,10 @@ pub(crate) fn read<T: DeserializeOwned, R>(path: &Path, then: impl FnOnce(T) -> 
     read().map_err(|error| error.context(path.display()))
 }
 
-impl TryFrom<Natural> for Config {
+impl TryFrom<PlainValue> for Config {
     type Error = Error;
 
-    fn try_from(Natural(written): Natural) -> Result<Self> {
+    fn try_from(PlainValue(written): PlainValue) -> Result<Self> {
         let mut config = Self::default();
         for (key, value) in written.as_dict()?.iter() {
             let name = key.as_str()?;
@@ -58,12 +58,12 @@ impl TryFrom<Natural> for Config {
 impl Config {
     /// Reads a TOML file.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
-        read(path.as_ref(), |written: Natural| written.try_into())
+        read(path.as_ref(), |written: PlainValue| written.try_into())
     }
 
     /// Reads TOML text.
     pub fn from_toml(text: &str) -> Result<Self> {
-        parse::<Natural>(text)?.try_into()
+        parse::<PlainValue>(text)?.try_into()
     }
 
     /// The configuration as TOML text, which has no way to write an argument that is `None`.
@@ -74,8 +74,8 @@ impl Config {
     /// Just the options that a TOML file sets, once they are checked, for a program to merge with its own.
     #[doc(hidden)]
     pub fn options_in(path: impl AsRef<Path>) -> Result<Dict> {
-        read(path.as_ref(), |Natural(written)| {
-            Self::try_from(Natural(written.clone()))?;
+        read(path.as_ref(), |PlainValue(written)| {
+            Self::try_from(PlainValue(written.clone()))?;
             written.as_dict().cloned()
         })
     }

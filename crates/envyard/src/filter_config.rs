@@ -3,7 +3,7 @@
 use envyard_core::{Dict, Result, Value, bail};
 use serde::{Serialize, Serializer};
 
-use crate::Natural;
+use crate::PlainValue;
 
 const MAX_FILTERS: usize = 256;
 
@@ -61,6 +61,7 @@ impl From<&str> for FilterConfig {
 impl Serialize for FilterConfig {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let name = [("name".into(), self.name.as_str().into())];
-        Natural(Value::Dict(name.into_iter().chain(self.arguments.clone()).collect())).serialize(serializer)
+        PlainValue(Value::Dict(name.into_iter().chain(self.arguments.clone()).collect()))
+            .serialize(serializer)
     }
 }

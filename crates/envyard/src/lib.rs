@@ -13,8 +13,7 @@
 //! [`Config`] has the options, and a [`VecEnv`] the calls. [`evaluate`] plays a [`Policy`] into a [`Recorder`], and
 //! [`tensors`] leads to a network. To add an env or a filter, implement [`Env`] or [`Filter`] and put it in a [`Registry`].
 
-#[cfg(feature = "atari")]
-mod atari;
+mod backend;
 #[cfg(any(feature = "film", feature = "window"))]
 mod camera;
 mod check;
@@ -24,10 +23,11 @@ mod evaluate;
 mod filter_config;
 mod making;
 pub mod mock;
-mod natural;
+mod packages;
 mod parallel;
 #[cfg(any(feature = "film", feature = "window"))]
 mod picture_recorder;
+mod plain_value;
 mod policy;
 mod recorders;
 mod registry;
@@ -50,6 +50,7 @@ pub use envyard_core::{
     Remote, Result, Roster, Rows, RowsMut, Seed, SeedSequence, Seeds, Sim, Space, Spec, Transition, Turn,
     Value, Workers, bail, error, f16, filters, forward_to_inner, limits, snapshot, wrappers,
 };
+pub use envyard_core::{Family, FamilyRequest, OverWorkers, Pictures, Reference, Registration};
 #[cfg(feature = "flatland")]
 pub use envyard_flatland as flatland;
 pub use envyard_pool::{AgentStep, Finals, ParallelEnv, PoolOptions, Reset, Step, VecEnv};
@@ -77,8 +78,8 @@ pub use {
     envyard_bridge::{BOOT, Handler, Host, WORKER_MODULES},
     envyard_core::{AgentInfo, AgentTable, Batched, Form, RawColumn, Targets, with_element},
     envyard_pool::{ActionsByAgent, Link, ShardHost, Shards, usable_cores},
-    making::Embedding,
-    natural::Natural,
+    making::CallerContext,
+    plain_value::PlainValue,
 };
 
 /// `num_envs` envs of an id, with the default options.

@@ -1,25 +1,26 @@
-//! From a configuration to a pool: chooses the backend and builds on it.
+//! From a configuration to a pool.
 
 use std::time::Duration;
 
 use envyard_bridge::{Host, Interpreter, Launch, Launched, Source, find_interpreter};
-use envyard_core::limits::MAX_HEAVY_ENVS;
 use envyard_core::snapshot::digest;
 use envyard_core::{
-    Arguments, Autoreset, Blueprint, Dict, ErrorKind, Interrupt, Patience, Result, Value, bail, error,
-    nearest, split_evenly,
+    Arguments, Autoreset, Blueprint, Dict, Interrupt, Patience, Result, Value, bail, error, expect_few_envs,
+    split_evenly,
 };
 use envyard_pool::{PoolOptions, Shards, VecEnv};
 
-use crate::{Backend, Config, Registry, Request, SingleEnv};
+use crate::{Config, Registry, Request, SingleEnv};
 
-/// What a program that embeds envyard, such as the Python package, adds to a [`Config`].
+/// What a program that calls envyard, such as the Python package, adds to a [`Config`].
 #[derive(Clone, Default)]
-pub struct Embedding {
+pub struct CallerContext {
     /// Pickled factories, in place of the id: one for all envs, or one for each.
     pub factories: Vec<Vec<u8>>,
     /// Pickled specs of ids that the program registered with Gymnasium, by id.
     pub registered: Dict,
+    /// Why the id means another env to the program than to the reference, if it does.
+    pub difference: Option<String>,
     /// The interpreter, unless the configuration names one.
     pub python: Option<std::path::PathBuf>,
     /// The workers' `sys.path`, if not their own. See [`Interpreter::sys_path`].
@@ -41,43 +42,41 @@ pub struct Embedding {
 impl Request<'_> {
     /// The interpreter that workers would run in.
     pub fn interpreter(&self) -> Result<std::path::PathBuf> {
-        find_interpreter(self.config.python.as_deref().or(self.embedding.python.as_deref()))
-    }
-
-    /// Refuses more of these envs than a machine could hold.
-    pub(crate) fn expect_few(&self, kind: &str) -> Result<()> {
-        match self.config.num_envs {
-            ..=MAX_HEAVY_ENVS => Ok(()),
-            count => {
-                bail!(InvalidArgument, "num_envs must be at most {MAX_HEAVY_ENVS} for {kind}, not {count}")
-            }
-        }
+        find_interpreter(self.config.python.as_deref().or(self.caller.python.as_deref()))
     }
 
     /// Starts the workers of this pool, with envs from `source`.
-    #[doc(hidden)]
-    pub fn launch(&self, source: Source, arguments: Arguments) -> Result<Launched> {
-        self.expect_few("Python envs")?;
-        let (Self { config, embedding, .. }, options) = (self, self.pool_options()?);
-        let host = match (config.workers, &embedding.in_process) {
+    pub(crate) fn launch(&self, source: Source, arguments: Arguments, packages: Dict) -> Result<Launched> {
+        expect_few_envs(self.config.num_envs, "Python envs")?;
+        let (Self { config, caller, .. }, options) = (self, self.pool_options()?);
+        let host = match (config.workers, &caller.in_process) {
             (Some(0), Some(host)) => host.clone(),
             (Some(0), None) => {
                 bail!(InvalidArgument, "workers=0 runs Python envs in the caller, which is not Python")
             }
             _ => {
                 let own = Interpreter::new(self.interpreter()?);
-                let sys_path = embedding.sys_path.clone().unwrap_or(own.sys_path);
-                Host::Workers(Interpreter { sys_path, print_to_stderr: embedding.print_to_stderr, ..own })
+                let sys_path = caller.sys_path.clone().unwrap_or(own.sys_path);
+                Host::Workers(Interpreter { sys_path, print_to_stderr: caller.print_to_stderr, ..own })
             }
         };
-        let (max_episode_steps, registered) = (config.max_episode_steps, embedding.registered.clone());
+        let (max_episode_steps, registered) = (config.max_episode_steps, caller.registered.clone());
         let chunks = split_evenly(options.envs(), options.worker_count());
-        Launch { source, arguments, max_episode_steps, registered, host, patience: options.patience, chunks }
-            .start()
+        Launch {
+            source,
+            arguments,
+            packages,
+            max_episode_steps,
+            registered,
+            host,
+            patience: options.patience,
+            chunks,
+        }
+        .start()
     }
 
     fn pool_options(&self) -> Result<PoolOptions> {
-        let Self { config, embedding, .. } = self;
+        let Self { config, caller, .. } = self;
         let seconds = |seconds: f64| match Duration::try_from_secs_f64(seconds) {
             _ if seconds == f64::INFINITY => Ok(Duration::MAX),
             Ok(timeout) if seconds > 0.0 => Ok(timeout),
@@ -86,15 +85,15 @@ impl Request<'_> {
         let timeout = config.timeout.map(seconds).transpose()?;
         let options = PoolOptions {
             num_envs: config.num_envs,
-            first_env: embedding.first_env,
-            is_shard: embedding.is_shard,
+            first_env: caller.first_env,
+            is_shard: caller.is_shard,
             workers: config.workers,
             autoreset: config.autoreset_mode,
             episode_statistics: config.episode_statistics,
             restarts: config.restarts,
             batch_size: config.batch_size,
             filters: self.filters.to_vec(),
-            patience: Patience { timeout, interrupt: embedding.interrupt.clone() },
+            patience: Patience { timeout, interrupt: caller.interrupt.clone() },
             id: config.env.clone(),
             settings: Vec::new(),
             own_settings: Vec::new(),
@@ -103,7 +102,7 @@ impl Request<'_> {
     }
 
     /// Builds the pool. `identities` tells the envs of different factories apart, and may be empty.
-    fn build(&self, mut blueprint: Blueprint, identities: Vec<String>) -> Result<VecEnv> {
+    pub(crate) fn build(&self, mut blueprint: Blueprint, identities: Vec<String>) -> Result<VecEnv> {
         let (config, mut options) = (self.config, self.pool_options()?);
         if let Some(limit) = config.max_episode_steps {
             blueprint.max_episode_steps = u64::try_from(limit).ok();
@@ -122,7 +121,7 @@ impl Request<'_> {
             let arguments = config.each_env_kwargs.get(env).map(settings).transpose()?;
             Ok(format!("{:?} {arguments:?}", identities.get(env)))
         };
-        if let Some(shards) = &self.embedding.shards {
+        if let Some(shards) = &self.caller.shards {
             options.own_settings = shards.own_settings();
         } else if !identities.is_empty() || !config.each_env_kwargs.is_empty() {
             options.own_settings = (0..config.num_envs).map(own).collect::<Result<_>>()?;
@@ -155,7 +154,7 @@ fn settings(arguments: &Dict) -> Result<Vec<(String, String)>> {
 impl Registry {
     /// Builds the envs of a configuration.
     pub fn make_vec(&self, config: &Config) -> Result<VecEnv> {
-        self.make_embedded(config, &Embedding::default())
+        self.make_embedded(config, &CallerContext::default())
     }
 
     /// Builds one env, which the caller resets when it ends.
@@ -167,80 +166,21 @@ impl Registry {
         Ok(SingleEnv::new(pool))
     }
 
-    /// Builds the envs of a configuration for a program that embeds envyard.
+    /// Builds the envs of a configuration for a program that calls envyard.
     #[doc(hidden)]
-    pub fn make_embedded(&self, config: &Config, embedding: &Embedding) -> Result<VecEnv> {
-        let arguments = arguments(config, embedding)?;
-        let request =
-            Request { config, arguments: &arguments, embedding, filters: &self.filter_plans(config)? };
+    pub fn make_embedded(&self, config: &Config, caller: &CallerContext) -> Result<VecEnv> {
+        let arguments = arguments(config, caller)?;
+        let request = Request { config, arguments: &arguments, caller, filters: &self.filter_plans(config)? };
         request.pool_options()?;
-        if let Some(shards) = &embedding.shards {
+        if let Some(shards) = &caller.shards {
             return request.build(shards.blueprint(config.restarts), Vec::new());
         }
-        let (id, is_factory) = (&config.env, !embedding.factories.is_empty());
-        let plan = self.plans.get(id).filter(|_| !is_factory);
-        if config.preprocess.is_some() {
-            #[cfg(not(feature = "atari"))]
-            bail!(InvalidArgument, "`preprocess` needs the cargo feature `atari`");
-            #[cfg(feature = "atari")]
-            if plan.is_some() && !crate::atari::is_native(id) {
-                bail!(InvalidArgument, "`preprocess` is for Atari envs, not {id}");
-            }
-        }
-        let has_objects = arguments
-            .each
-            .iter()
-            .chain([&arguments.shared])
-            .any(|dict| dict.iter().any(|(_, value)| value.holds_pickle()));
-        // An id that the program registered anew is no longer the one that we equal.
-        let is_overridden = embedding.registered.get(id.as_str()).is_some();
-        match (config.backend, plan) {
-            (Backend::Native, None) if is_factory => {
-                bail!(InvalidArgument, "a factory's env cannot run natively")
-            }
-            (Backend::Native, None) => {
-                bail!(
-                    UnknownEnv,
-                    "no native env has the id {id:?}; the nearest are {:?}",
-                    nearest(id, self.ids())
-                )
-            }
-            (Backend::Python, _) | (_, None) => {}
-            (Backend::Auto, Some(_)) if has_objects || is_overridden => {}
-            (backend, Some(plan)) => {
-                let build = |request: &Request| request.build(plan(request)?, Vec::new());
-                match crate::render_modes::build_native(&request, build) {
-                    Err(error) if error.kind() == ErrorKind::Unsupported && backend == Backend::Auto => {}
-                    built => return built,
-                }
-            }
-        }
-        let source =
-            if is_factory { Source::Factories(embedding.factories.clone()) } else { Source::Id(id.clone()) };
-        #[cfg(feature = "atari")]
-        let launched = crate::atari::launch(&request, source);
-        #[cfg(not(feature = "atari"))]
-        let launched = request.launch(source, arguments.clone());
-        match (launched, nearest(id, self.ids())) {
-            (Ok(Launched { blueprint, identities }), _) => {
-                request.build(blueprint, if is_factory { identities } else { Vec::new() })
-            }
-            // The fault may be a slip in a native id, on a machine with no Python at all.
-            (Err(error), near)
-                if plan.is_none()
-                    && !near.is_empty()
-                    && error.env_index().is_none()
-                    && error.kind() != ErrorKind::Interrupted =>
-            {
-                Err(error.context(format_args!("{id:?} is not native (the nearest native ids are {near:?})")))
-            }
-            (Err(error), _) => Err(error),
-        }
+        self.build_on_chosen_backend(&request)
     }
 }
 
 /// The constructors' arguments, indexed as the pool counts its envs.
-fn arguments(config: &Config, embedding: &Embedding) -> Result<Arguments> {
+fn arguments(config: &Config, caller: &CallerContext) -> Result<Arguments> {
     let (envs, lists) = (config.num_envs, config.each_env_kwargs.len());
     if config.env.is_empty() {
         bail!(InvalidArgument, "no env is named: give an id, or set `env` in the configuration");
@@ -248,8 +188,8 @@ fn arguments(config: &Config, embedding: &Embedding) -> Result<Arguments> {
     if lists != 0 && lists != envs {
         bail!(InvalidArgument, "env_kwargs lists arguments for {lists} envs, and there are {envs}");
     }
-    if embedding.factories.len() > 1 && embedding.factories.len() != envs {
-        bail!(InvalidArgument, "there are {} factories for {envs} envs", embedding.factories.len());
+    if caller.factories.len() > 1 && caller.factories.len() != envs {
+        bail!(InvalidArgument, "there are {} factories for {envs} envs", caller.factories.len());
     }
     if config.max_episode_steps.is_some_and(|limit| limit <= 0 && limit != -1) {
         bail!(InvalidArgument, "max_episode_steps must be positive, or -1 for no limit");
@@ -258,5 +198,5 @@ fn arguments(config: &Config, embedding: &Embedding) -> Result<Arguments> {
     if let Some(mode) = &config.render_mode {
         shared.insert("render_mode", mode.as_str());
     }
-    Ok(Arguments { shared, each: config.each_env_kwargs.clone(), first_env: embedding.first_env })
+    Ok(Arguments { shared, each: config.each_env_kwargs.clone(), first_env: caller.first_env })
 }

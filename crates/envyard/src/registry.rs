@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use envyard_core::filters::{Below, Filter, FilterKind, FilterPlan};
-use envyard_core::{Args, Arguments, Blueprint, Env, Result};
+use envyard_core::{Args, Arguments, Blueprint, Env, Family, FamilyRequest, Reference, Registration, Result};
 
 use crate::config_file::unknown;
-use crate::{Config, Embedding};
+use crate::{CallerContext, Config};
 
 /// What a user asks of a registered id.
 pub struct Request<'a> {
@@ -15,16 +15,27 @@ pub struct Request<'a> {
     pub config: &'a Config,
     /// The constructors' arguments, `render_mode` among them.
     pub arguments: &'a Arguments,
-    pub(crate) embedding: &'a Embedding,
+    pub(crate) caller: &'a CallerContext,
     pub(crate) filters: &'a [FilterPlan],
 }
 
-pub(crate) type Plan = Arc<dyn Fn(&Request) -> Result<Blueprint> + Send + Sync>;
+type Plan = Arc<dyn Fn(&Request) -> Result<Blueprint> + Send + Sync>;
+
+/// A native id.
+#[derive(Clone)]
+pub(crate) struct Entry {
+    pub plan: Plan,
+    /// Its family, unless it was registered by itself.
+    pub family: Option<Arc<dyn Family>>,
+    /// Its reference, and how that registers it.
+    pub reference: Option<(Reference, Registration)>,
+}
 
 /// Ids and how to build each. An id that is not here goes to Python.
 #[derive(Clone, Default)]
 pub struct Registry {
-    pub(crate) plans: BTreeMap<String, Plan>,
+    entries: BTreeMap<String, Entry>,
+    families: Vec<Arc<dyn Family>>,
     filters: BTreeMap<String, FilterKind>,
 }
 
@@ -34,17 +45,11 @@ impl Registry {
         static STANDARD: LazyLock<Registry> = LazyLock::new(|| {
             let mut registry = Registry::default();
             #[cfg(feature = "classic")]
-            for (id, plan) in envyard_classic::ENVS {
-                registry.register_blueprint(id, move |request| {
-                    crate::render_modes::leave_pixels_to_the_reference(request)
-                        .map(|()| plan(request.arguments))
-                });
-            }
+            registry.register_family(envyard_classic::Classic);
             #[cfg(feature = "flatland")]
-            registry
-                .register_blueprint("Flatland-v0", |request| envyard_flatland::blueprint(request.arguments));
+            registry.register_family(envyard_flatland::FlatlandFamily);
             #[cfg(feature = "atari")]
-            crate::atari::register(&mut registry);
+            registry.register_family(envyard_atari::Atari);
             crate::mock::register(&mut registry);
             registry
         });
@@ -65,8 +70,54 @@ impl Registry {
         id: &str,
         plan: impl Fn(&Request) -> Result<Blueprint> + Send + Sync + 'static,
     ) -> &mut Self {
-        self.plans.insert(id.to_owned(), Arc::new(plan));
+        self.entries.insert(id.to_owned(), Entry { plan: Arc::new(plan), family: None, reference: None });
         self
+    }
+
+    /// Registers every id of a family.
+    pub fn register_family(&mut self, family: impl Family) -> &mut Self {
+        let family: Arc<dyn Family> = Arc::new(family);
+        for registration in family.registrations() {
+            let (id, owner) = (registration.id.clone(), family.clone());
+            let plan = move |request: &Request| {
+                let Request { config, arguments, .. } = request;
+                let request = FamilyRequest {
+                    arguments,
+                    num_envs: config.num_envs,
+                    max_episode_steps: config.max_episode_steps,
+                    recipe: config.preprocess.as_deref(),
+                    roms: config.roms.as_deref(),
+                    package_folder: &|package| crate::packages::folder(request, package),
+                };
+                owner.native(&id, &request)
+            };
+            let reference = family.reference().map(|reference| (reference, registration.clone()));
+            let entry = Entry { plan: Arc::new(plan), family: Some(family.clone()), reference };
+            self.entries.insert(registration.id, entry);
+        }
+        self.families.push(family);
+        self
+    }
+
+    /// The native env of an id, which may start with its reference's package, as `ale_py:ALE/Pong-v5` does.
+    pub(crate) fn entry(&self, id: &str) -> Option<&Entry> {
+        self.entries.get(id).or_else(|| {
+            let (module, id) = id.split_once(':')?;
+            let is_reference =
+                |(reference, _): &(Reference, _)| module.split('.').next() == Some(reference.package);
+            self.entries.get(id).filter(|entry| entry.reference.as_ref().is_some_and(is_reference))
+        })
+    }
+
+    /// The families that may know about a Python env: this registry's, and those that come with envyard.
+    pub(crate) fn families(&self) -> impl Iterator<Item = &dyn Family> {
+        self.families.iter().chain(&Self::standard().families).map(|family| &**family)
+    }
+
+    /// Whether an id is native and, if it is, what it is the equal of.
+    #[doc(hidden)]
+    pub fn reference_of(&self, id: &str) -> Option<Option<&(Reference, Registration)>> {
+        self.entry(id).map(|entry| entry.reference.as_ref())
     }
 
     /// Registers a filter by its constructor, so that `filters` can name it.
@@ -98,12 +149,12 @@ impl Registry {
 
     /// The same envs under ids that start with `prefix`.
     pub fn prefixed(mut self, prefix: &str) -> Self {
-        self.plans = self.plans.into_iter().map(|(id, plan)| (format!("{prefix}{id}"), plan)).collect();
+        self.entries = self.entries.into_iter().map(|(id, entry)| (format!("{prefix}{id}"), entry)).collect();
         self
     }
 
     /// Every id, in order.
     pub fn ids(&self) -> impl Iterator<Item = &str> {
-        self.plans.keys().map(String::as_str)
+        self.entries.keys().map(String::as_str)
     }
 }

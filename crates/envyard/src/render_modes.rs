@@ -1,6 +1,6 @@
 //! What a render mode means for building a pool: whose pixels it gets, and the window of "human".
 
-use envyard_core::{Result, Value, bail};
+use envyard_core::{Arguments, Pictures, Result, Value, bail};
 use envyard_pool::VecEnv;
 
 use crate::{Config, Request};
@@ -11,22 +11,30 @@ fn asks_for(config: &Config, mode: &str) -> bool {
         || dicts.any(|dict| dict.get("render_mode").is_some_and(|given| given == mode))
 }
 
-/// For an env that we draw unlike its reference: sends a Python caller who left the choice to us to the
-/// reference, since a program there may rely on its pixels.
-#[cfg(feature = "classic")]
-pub(crate) fn leave_pixels_to_the_reference(request: &Request) -> Result<()> {
-    let is_python = request.embedding.in_process.is_some();
+/// Fails as unsupported where the reference is to draw: because we draw nothing, or because a Python program that
+/// left the choice to us may rely on the reference's pixels.
+pub(crate) fn expect_native_pictures(request: &Request, pictures: Pictures) -> Result<()> {
+    let Arguments { shared, each, .. } = request.arguments;
+    let mut modes = each.iter().chain([shared]).filter_map(|arguments| arguments.get("render_mode"));
+    let is_choice_ours = request.config.backend == crate::Backend::Auto;
+    let is_python = request.caller.in_process.is_some();
     let (is_human, is_array) = (asks_for(request.config, "human"), asks_for(request.config, "rgb_array"));
-    if !(is_python && request.config.backend == crate::Backend::Auto && (is_human || is_array)) {
-        return Ok(());
-    }
+    let reason = match pictures {
+        Pictures::None if modes.any(|mode| *mode != Value::None) => {
+            "the native env draws nothing, so a render mode needs backend=\"python\""
+        }
+        Pictures::Own if is_python && is_choice_ours && (is_human || is_array) => {
+            "the native pictures are not the reference's"
+        }
+        _ => return Ok(()),
+    };
     // With no display, pygame would draw into nothing and not say so. Naming its driver asks for just that.
     #[cfg(feature = "window")]
     if is_human && ["SDL_VIDEODRIVER", "WAYLAND_DISPLAY"].iter().all(|name| std::env::var_os(name).is_none())
     {
         envyard_video::expect_display()?;
     }
-    bail!(Unsupported, "the native pictures are not the reference's")
+    bail!(Unsupported, "{reason}")
 }
 
 /// Builds native envs. Any that draw an "rgb_array" have the mode "human" through it.

@@ -9,6 +9,7 @@
 mod draw;
 mod env;
 mod error;
+mod family;
 mod file;
 mod generate;
 mod grid;
@@ -27,6 +28,7 @@ mod world;
 pub use draw::Drawing;
 pub use env::{Flatland, blueprint};
 pub use error::{Error, Result};
+pub use family::FlatlandFamily;
 pub use file::Scenario;
 pub use generate::{
     ComplexRails, Dimensions, Generator, Layout, Line, Procedural, RailGenerator, RandomRails, SparseRails,

@@ -4,7 +4,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use envyard::{BOOT, Config, Embedding, Error, ErrorKind, Handler, Host, WORKER_MODULES};
+use envyard::{BOOT, CallerContext, Config, Error, ErrorKind, Handler, Host, WORKER_MODULES};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 
@@ -34,19 +34,23 @@ fn on_python_thread() -> bool {
 struct Logger;
 
 impl log::Log for Logger {
-    fn enabled(&self, _: &log::Metadata) -> bool {
-        true
+    fn enabled(&self, metadata: &log::Metadata) -> bool {
+        metadata.level() <= log::Level::Warn || metadata.target().starts_with("envyard")
     }
 
     fn log(&self, record: &log::Record) {
-        let message = record.args().to_string();
-        let warn = |py: Python| {
+        if !self.enabled(record.metadata()) {
+            return;
+        }
+        let (message, is_warning) = (record.args().to_string(), record.level() <= log::Level::Warn);
+        let pass_on = |py: Python| {
             py.import("logging")?
                 .call_method1("getLogger", ("envyard",))?
-                .call_method1("warning", (&message,))
+                .call_method1(if is_warning { "warning" } else { "info" }, (&message,))
                 .map(drop)
         };
-        if !on_python_thread() || !matches!(Python::try_attach(warn), Some(Ok(()))) {
+        let is_logged = on_python_thread() && matches!(Python::try_attach(pass_on), Some(Ok(())));
+        if is_warning && !is_logged {
             eprintln!("envyard: {message}");
         }
     }
@@ -57,7 +61,7 @@ impl log::Log for Logger {
 /// Hooks into logging and forking.
 pub fn install(module: &Bound<'_, PyModule>) -> PyResult<()> {
     if log::set_logger(&Logger).is_ok() {
-        log::set_max_level(log::LevelFilter::Warn);
+        log::set_max_level(log::LevelFilter::Info);
     }
     let hooks = PyDict::new(module.py());
     hooks.set_item("after_in_child", wrap_pyfunction!(note_fork, module)?)?;
@@ -124,7 +128,7 @@ pub fn configure(
     env: String,
     options: &Bound<'_, PyDict>,
     context: &Bound<'_, PyDict>,
-) -> PyResult<(Config, Embedding, Signals)> {
+) -> PyResult<(Config, CallerContext, Signals)> {
     let mut config = Config::new(env);
     for (name, value) in options {
         let name: String = name.extract()?;
@@ -132,9 +136,10 @@ pub fn configure(
     }
     let (signals, context) = (Signals::default(), context.as_any());
     let watched = signals.clone();
-    let embedding = Embedding {
+    let embedding = CallerContext {
         factories: context.get_item("factories")?.extract()?,
         registered: dict_from_python(&context.get_item("registered")?)?,
+        difference: context.get_item("difference")?.extract()?,
         python: context.get_item("python")?.extract()?,
         sys_path: context.get_item("sys_path")?.extract()?,
         first_env: context.get_item("first_env")?.extract()?,

@@ -27,6 +27,8 @@ use pyo3::exceptions::PyImportError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
+use crate::errors::OrRaise;
+
 static REGISTRY: OnceLock<Registry> = OnceLock::new();
 
 fn registry() -> &'static Registry {
@@ -73,6 +75,8 @@ pub fn fill(module: &Bound<'_, PyModule>, registry: Registry) -> PyResult<()> {
     module.add_class::<parallel::World>()?;
     module.add_class::<shards::Host>()?;
     module.add_function(wrap_pyfunction!(ids, module)?)?;
+    module.add_function(wrap_pyfunction!(registration, module)?)?;
+    module.add_function(wrap_pyfunction!(snapshot_backend, module)?)?;
     module.add_function(wrap_pyfunction!(check, module)?)?;
     module.add_function(wrap_pyfunction!(env_of, module)?)?;
     module.add_function(wrap_pyfunction!(main, module)?)
@@ -82,6 +86,27 @@ pub fn fill(module: &Bound<'_, PyModule>, registry: Registry) -> PyResult<()> {
 #[pyfunction]
 fn ids() -> Vec<&'static str> {
     registry().ids().collect()
+}
+
+/// How the reference registers an id, or `None` if the id is not native.
+#[pyfunction]
+fn registration<'py>(py: Python<'py>, id: &str) -> PyResult<Bound<'py, PyAny>> {
+    let fields = registry().reference_of(id).map(|reference| match reference {
+        None => envyard::Dict::new().with("id", id),
+        Some((_, stock)) => envyard::Dict::new()
+            .with("id", stock.id.as_str())
+            .with("entry_point", stock.entry_point.as_str())
+            .with("arguments", stock.arguments.clone())
+            .with("max_episode_steps", stock.max_episode_steps.map(|steps| steps as i64)),
+    });
+    values::to_python(py, &fields.into())
+}
+
+/// The backend that a snapshot was taken on.
+#[pyfunction]
+fn snapshot_backend(snapshot: &[u8]) -> PyResult<Option<String>> {
+    let (header, _) = envyard::snapshot::Reader::open(snapshot).or_raise()?;
+    Ok(header.settings.into_iter().find(|(name, _)| name == "backend").map(|(_, backend)| backend))
 }
 
 /// Runs the conformance check, and returns its text and its findings.
@@ -116,5 +141,5 @@ fn main(py: Python<'_>, words: Vec<OsString>, python: Option<std::path::PathBuf>
     for id in others {
         registry.register_blueprint(&id, |_| Err(envyard::error!(Unsupported, "the env is another wheel's")));
     }
-    py.detach(|| envyard_cli::main(words, &registry, envyard::Embedding { python, ..Default::default() }))
+    py.detach(|| envyard_cli::main(words, &registry, envyard::CallerContext { python, ..Default::default() }))
 }

@@ -4,7 +4,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
 use envyard::{
-    Autoreset, Budget, Columns, Config, Embedding, ErrorKind, Registry, Reset, Step, Value, evaluate,
+    Autoreset, Budget, CallerContext, Columns, Config, ErrorKind, Registry, Reset, Step, Value, evaluate,
 };
 
 use crate::play;
@@ -27,7 +27,7 @@ fn results_do_not_depend_on_threads_or_on_a_timeout() {
 
 #[test]
 fn a_shard_seeds_and_names_its_envs_as_the_whole_pool_does() {
-    let embedding = Embedding { first_env: 5, ..Embedding::default() };
+    let embedding = CallerContext { first_env: 5, ..CallerContext::default() };
     let mut shard =
         Registry::standard().make_embedded(&Config::new("CartPole-v1").num_envs(2), &embedding).unwrap();
     let whole = envyard::make_vec("CartPole-v1", 7).unwrap().reset(1).unwrap();

@@ -9,11 +9,11 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 const MAX_KEYS: usize = 4096;
 
 /// A value in its plain written form. Tuples and arrays are written as lists.
-pub struct Natural(pub Value);
+pub struct PlainValue(pub Value);
 
-impl Serialize for Natural {
+impl Serialize for PlainValue {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let plain = |value: &Value| Natural(value.clone());
+        let plain = |value: &Value| PlainValue(value.clone());
         match &self.0 {
             Value::None => serializer.serialize_none(),
             Value::Bool(value) => value.serialize(serializer),
@@ -22,7 +22,7 @@ impl Serialize for Natural {
             Value::Text(text) => text.serialize(serializer),
             Value::List(items) | Value::Tuple(items) => serializer.collect_seq(items.iter().map(plain)),
             Value::Scalar(array) | Value::Array(array) => {
-                Natural(as_lists(array.shape(), &mut array.view().numbers())).serialize(serializer)
+                PlainValue(as_lists(array.shape(), &mut array.view().numbers())).serialize(serializer)
             }
             Value::Dict(dict) => {
                 serializer.collect_map(dict.iter().map(|(key, value)| (plain(key), plain(value))))
@@ -76,13 +76,13 @@ impl<'de> Visitor<'de> for AnyValue {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
-        let items = std::iter::from_fn(|| items.next_element::<Natural>().transpose());
+        let items = std::iter::from_fn(|| items.next_element::<PlainValue>().transpose());
         items.map(|item| Ok(item?.0)).collect::<Result<_, _>>().map(Value::List)
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
         let mut dict = Dict::new();
-        while let Some((Natural(key), Natural(value))) = entries.next_entry()? {
+        while let Some((PlainValue(key), PlainValue(value))) = entries.next_entry()? {
             if dict.len() == MAX_KEYS {
                 return Err(de::Error::custom(format!("a table may have at most {MAX_KEYS} keys")));
             }
@@ -92,16 +92,16 @@ impl<'de> Visitor<'de> for AnyValue {
     }
 }
 
-impl<'de> Deserialize<'de> for Natural {
+impl<'de> Deserialize<'de> for PlainValue {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(AnyValue).map(Self)
     }
 }
 
 pub fn dict<S: Serializer>(dict: &Dict, serializer: S) -> Result<S::Ok, S::Error> {
-    Natural(dict.clone().into()).serialize(serializer)
+    PlainValue(dict.clone().into()).serialize(serializer)
 }
 
 pub fn dicts<S: Serializer>(dicts: &[Dict], serializer: S) -> Result<S::Ok, S::Error> {
-    Natural(dicts.to_vec().into()).serialize(serializer)
+    PlainValue(dicts.to_vec().into()).serialize(serializer)
 }
