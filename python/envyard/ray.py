@@ -27,31 +27,33 @@ def make_vec(env: EnvSource | None = None, num_envs: int | None = None, shards: 
         raise ValueError(f"shards must be between 1 and {_MOST_SHARDS}, not {shards}")
     if whole.options.get("render_mode") == "human":
         raise ValueError('shards cannot show a window; use render_mode="rgb_array"')
-    config = _Spread(whole.env, whole.options, shards=shards)
-    return RayVecEnv(config, config.build())
+    order = _ShardedOrder(whole.env, whole.options, shards=shards)
+    return RayVecEnv(order, order.build())
 
 
 @dataclasses.dataclass(frozen=True)
-class _Spread(EnvConfig):
-    """A configuration whose pool has its envs in actors."""
+class _ShardedOrder(Order):
+    """An order whose pool has its envs in actors."""
 
     shards: int = 2
 
     @functools.cached_property
-    def links(self) -> list[_actors.Link]:
+    def handles(self) -> list[_actors.ShardHandle]:
         """Empty until the pool is built."""
         return []
 
-    def _launch(self) -> list[_actors.Link]:
+    def _launch(self) -> list[_actors.ShardHandle]:
         num_envs = self.options["num_envs"]
         count = min(self.shards, num_envs)
         bounds = [num_envs * index // count for index in range(count + 1)]
-        self.links.extend([_actors.Link(self.of_shard(envs), self.links) for envs in map(range, bounds, bounds[1:])])
+        self.handles.extend(
+            [_actors.ShardHandle(self.of_shard(envs), self.handles) for envs in map(range, bounds, bounds[1:])]
+        )
         try:
-            _actors.start(self.links)
+            _actors.start(self.handles)
         except ConnectionError as loss:
             raise EnvError(str(loss)) from None
-        return self.links
+        return self.handles
 
     def arguments(self) -> tuple[str, dict[str, Any], dict[str, Any]]:
         env, options, context = super().arguments()
@@ -61,20 +63,20 @@ class _Spread(EnvConfig):
         try:
             return super().build()
         except BaseException as cause:
-            for link in self.links:
-                link.stop(cause)
+            for handle in self.handles:
+                handle.stop(cause)
             raise
 
 
 class RayVecEnv(VecEnv):
     """Envs in Ray actors that step together. `make_vec` builds one. Its results equal those of a local pool."""
 
-    _config: _Spread
+    _order: _ShardedOrder
 
     @property
     def nodes(self) -> list[str | None]:
         """The id of the node on which each shard runs."""
-        return [link.node for link in self._config.links]
+        return [handle.node for handle in self._order.handles]
 
     def __enter__(self) -> RayVecEnv:
         return self

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import dataclasses
+import time
 
 import envyard
 import gymnasium as gym
@@ -142,6 +143,16 @@ def test_a_failing_env_is_named_by_its_index_in_the_whole():
         assert envs.reset()[0]["steps"].tolist() == [0] * 4
 
 
+def test_close_waits_for_slow_envs(tmp_path):
+    class Slow(counter_class()):
+        def close(self):
+            time.sleep(2.5)
+            (tmp_path / self.note).touch()
+
+    envyard.ray.make_vec(Slow, 2, workers=0, env_kwargs=[{"note": "a"}, {"note": "b"}]).close()
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a", "b"]
+
+
 @contextlib.contextmanager
 def third_node(cluster):
     """Afterwards the node is gone and Ray knows it, so that the next test finds two nodes again."""
@@ -175,7 +186,7 @@ def on_a_doomed_node(cluster, **options):
         def lose():
             cluster.remove_node(node, allow_graceful=False)
             # On one machine an actor outlives its node for a moment, and answers even after Ray has given it up.
-            assert eventually(envs._config.links[lost.argmax() // 2].line.is_ready, 120)
+            assert eventually(envs._order.handles[lost.argmax() // 2].connection.is_ready, 120)
 
         yield envs, lost, lose
 
@@ -216,15 +227,18 @@ def test_with_restarts_a_lost_node_is_a_truncation(cluster, make_vec, mode):
 
 @pytest.mark.parametrize("way", ["tcp", "ray"])
 def test_shards_that_share_no_memory_with_the_caller_equal_a_local_pool(way, make_vec, monkeypatch):
-    connect = envyard._line.connect
+    connect = envyard._connection.connect
 
-    def from_afar(invitation, *rest):
-        return connect(dataclasses.replace(invitation, local_address=None), *rest) if way == "tcp" else None
+    def from_afar(endpoint, *rest):
+        return connect(dataclasses.replace(endpoint, local_address=None), *rest) if way == "tcp" else None
 
-    monkeypatch.setattr("envyard._line.connect", from_afar)
+    monkeypatch.setattr("envyard._connection.connect", from_afar)
     local = make_vec("Blackjack-v1", 5, autoreset_mode="SameStep")
     with envyard.ray.make_vec("Blackjack-v1", 5, autoreset_mode="SameStep") as envs:
-        assert all(link.line is None if way == "ray" else not link.line.shares_room for link in envs._config.links)
+        assert all(
+            handle.connection is None if way == "ray" else not handle.connection.shares_buffer
+            for handle in envs._order.handles
+        )
         assert_plays_as_local(envs, local, 12)
         snapshot = local.snapshot()
         envs.reset()
@@ -285,7 +299,7 @@ def test_after_ctrl_c_during_a_step_a_reset_goes_on(make_vec, monkeypatch):
     with envyard.ray.make_vec("CartPole-v1", 4) as envs:
         envs.reset()
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-            patch.setattr("envyard._line.wait_any", interrupt)
+            patch.setattr("envyard._connection.wait_any", interrupt)
             envs.step([0] * 4)
         with pytest.raises(RuntimeError, match="reset"):
             envs.step([0] * 4)
