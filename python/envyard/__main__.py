@@ -10,7 +10,12 @@ from . import _native, _wheels
 def main() -> None:
     """Runs the command line, with this interpreter for Python envs unless the user names another."""
     # Python's own handler would wait until Rust returns.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    # A file that we open must not take the place of a standard stream that is closed.
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
     try:
         native = _wheels.native_of(_native.env_of(sys.argv))
     except ImportError as error:

@@ -2,10 +2,10 @@
 
 use std::time::Instant;
 
-use envyard::{Generator, Result, bail};
+use envyard::{Generator, Result, VecEnv, bail};
 
-use crate::Maker;
 use crate::arguments::BenchArguments;
+use crate::{Maker, signals};
 
 /// Actions for about this many env-steps are prepared: too many for the branch predictor to learn.
 const PREPARED: usize = 1 << 16;
@@ -15,7 +15,10 @@ pub fn bench(arguments: &BenchArguments, maker: &Maker) -> Result<String> {
     if !(arguments.seconds > 0.0 && arguments.seconds.is_finite()) {
         bail!(InvalidArgument, "--seconds must be a positive number");
     }
-    let mut envs = maker.make(&arguments.env.config()?, &arguments.env)?;
+    maker.with_envs(&arguments.env.config()?, &arguments.env, |envs| measure(envs, arguments))
+}
+
+fn measure(envs: &mut VecEnv, arguments: &BenchArguments) -> Result<String> {
     let (num_envs, mut rng) = (envs.num_envs(), Generator::new(0));
     let actions = (0..(PREPARED / num_envs).clamp(16, 1024))
         .map(|_| envs.sample_actions(&mut rng))
@@ -26,6 +29,9 @@ pub fn bench(arguments: &BenchArguments, maker: &Maker) -> Result<String> {
         while calls == 0 || started.elapsed().as_secs_f64() < limit {
             // The clock is read ever more seldom, since it costs a part of a small step.
             for actions in prepared.by_ref().take(1 + calls / 32) {
+                if signals::is_pending() {
+                    bail!(Interrupted, "interrupted before the time was up");
+                }
                 envs.step_into(actions, &mut step)?;
                 calls += 1;
             }
@@ -35,7 +41,6 @@ pub fn bench(arguments: &BenchArguments, maker: &Maker) -> Result<String> {
     time(arguments.seconds / 10.0)?;
     let (steps, seconds) = time(arguments.seconds)?;
     let (id, backend, rate) = (envs.options().id.clone(), envs.backend(), steps as f64 / seconds);
-    envs.close()?;
     let json = serde_json::json!({
         "env": id, "backend": backend, "envs": num_envs, "steps": steps, "seconds": seconds, "steps_per_second": rate,
     });

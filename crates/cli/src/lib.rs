@@ -2,14 +2,17 @@
 
 mod arguments;
 mod bench;
+mod outputs;
 mod pictures;
 mod run;
+mod signals;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::sync::Arc;
 
 use clap::Parser;
-use envyard::{CallerContext, Config, Registry, Result, VecEnv};
+use envyard::{Config, Embedding, Registry, Result, VecEnv, error};
 
 use arguments::{Cli, Command, EnvArguments};
 
@@ -25,9 +28,29 @@ impl Maker<'_> {
         CallerContext { print_to_stderr: arguments.json, ..self.embedding.clone() }
     }
 
-    fn make(&self, config: &Config, arguments: &EnvArguments) -> Result<VecEnv> {
-        self.registry.make_embedded(config, &self.embedding(arguments))
+    /// Builds the envs, hands them to `work`, and closes them whatever happens, Ctrl-C included.
+    fn with_envs<T>(
+        &self,
+        config: &Config,
+        arguments: &EnvArguments,
+        work: impl FnOnce(&mut VecEnv) -> Result<T>,
+    ) -> Result<T> {
+        signals::catch_requests_to_stop();
+        let embedding =
+            Embedding { interrupt: Some(Arc::new(signals::is_pending)), ..self.embedding(arguments) };
+        let mut envs = self.registry.make_embedded(config, &embedding)?;
+        let done = work(&mut envs);
+        if signals::take_pending() {
+            print_to_stderr(format_args!("closing the envs; a second Ctrl-C stops at once"));
+        }
+        let closed = envs.close();
+        done.and_then(|value| closed.map(|()| value))
     }
+}
+
+/// `eprintln!` would panic if the reader has left or the disk is full.
+fn print_to_stderr(line: std::fmt::Arguments) {
+    let _ = writeln!(io::stderr(), "{line}");
 }
 
 /// The id of the env that a command line is about, unless it names none or is not valid.
@@ -44,7 +67,10 @@ pub fn env_of(words: impl IntoIterator<Item = OsString>) -> Option<String> {
 }
 
 /// Runs the command line, whose first word is the program's name, and returns the exit code.
-pub fn main(words: impl IntoIterator<Item = OsString>, registry: &Registry, embedding: CallerContext) -> u8 {
+///
+/// It takes over the process's signals. After Ctrl-C it closes the envs, and then ends the process by that signal.
+pub fn main(words: impl IntoIterator<Item = OsString>, registry: &Registry, embedding: Embedding) -> u8 {
+    signals::survive_file_size_limit();
     let cli = match Cli::try_parse_from(words) {
         Ok(cli) => cli,
         Err(usage) => {
@@ -62,15 +88,16 @@ pub fn main(words: impl IntoIterator<Item = OsString>, registry: &Registry, embe
         }
         Command::List { json: false } => Ok((registry.ids().collect::<Vec<_>>().join("\n"), 0)),
     };
-    match finished.map(|(text, code)| (writeln!(io::stdout(), "{text}"), code)) {
+    let printed = finished.and_then(|(text, code)| match writeln!(io::stdout(), "{text}") {
         // A reader such as `head` may leave early.
-        Ok((Err(error), _)) if error.kind() != io::ErrorKind::BrokenPipe => {
-            eprintln!("error: cannot print: {error}")
+        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
+            Err(error!(System, "cannot print: {cause}"))
         }
-        Ok((_, code)) => return code,
-        Err(error) => eprintln!("error: {error}"),
-    }
-    1
+        _ => Ok(code),
+    });
+    let code = printed.inspect_err(|error| print_to_stderr(format_args!("error: {error}"))).unwrap_or(1);
+    signals::pass_on();
+    code
 }
 
 fn check(arguments: &EnvArguments, maker: &Maker) -> Result<(String, u8)> {

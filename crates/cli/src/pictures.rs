@@ -3,6 +3,7 @@
 use envyard::{Config, PictureRecorder, Result, Sheet, VecEnv, bail};
 
 use crate::arguments::RunArguments;
+use crate::print_to_stderr;
 
 fn are_wanted(arguments: &RunArguments) -> bool {
     arguments.record.is_some() || arguments.watch
@@ -27,7 +28,8 @@ pub fn recorder(envs: &VecEnv, arguments: &RunArguments) -> Result<Option<Pictur
     let recorder = PictureRecorder::new(envs)?;
     let recorder = if arguments.watch { recorder.window()? } else { recorder };
     if envs.num_envs() > Sheet::MAX_TILES {
-        eprintln!("note: the pictures show the first {} of the {} envs", Sheet::MAX_TILES, envs.num_envs());
+        let (shown, all) = (Sheet::MAX_TILES, envs.num_envs());
+        print_to_stderr(format_args!("note: the pictures show the first {shown} of the {all} envs"));
     }
     arguments.record.iter().try_fold(recorder, PictureRecorder::film).map(Some)
 }

@@ -3,41 +3,46 @@
 use std::ops::ControlFlow;
 
 use envyard::{
-    Budget, CsvRecorder, Evaluation, RandomPolicy, Recorder, Result, TensorBoardRecorder, VecEnv, evaluate,
+    Budget, CsvRecorder, Episode, Evaluation, EvaluationOptions, RandomPolicy, Recorder, Result,
+    TensorBoardRecorder, VecEnv, evaluate,
 };
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::arguments::RunArguments;
-use crate::{Maker, pictures};
+use crate::{Maker, outputs, pictures, signals};
 
 /// Plays, and returns what to print.
 pub fn run(arguments: &RunArguments, maker: &Maker) -> Result<String> {
     let config = pictures::configure(arguments.env.config()?.episode_statistics(true), arguments)?;
-    let mut envs = maker.make(&config, &arguments.env)?;
-    let num_envs = envs.num_envs() as u64;
-    let budget = arguments
-        .steps
-        .map_or(Budget::Episodes(arguments.episodes.unwrap_or(num_envs.max(10))), Budget::Steps);
-    // First, since it may refuse the run, and a log replaces its file at once.
-    let pictures = pictures::recorder(&envs, arguments)?;
-    let log = arguments.log.as_ref().map(CsvRecorder::episodes).transpose()?;
-    let board = arguments.tensorboard.as_ref().map(TensorBoardRecorder::new).transpose()?;
-    let mut recorders = (Bar::new(budget), ((log, board), pictures));
-    let evaluation =
-        evaluate(&mut envs, &mut RandomPolicy::new(arguments.seed), arguments.seed, budget, &mut recorders);
-    drop(recorders);
-    let summary = summary(&envs, &evaluation?, arguments.env.json);
-    envs.close().map(|()| summary)
+    maker.with_envs(&config, &arguments.env, |envs| {
+        let episodes = arguments.episodes.unwrap_or((envs.num_envs() as u64).max(10));
+        let budget = arguments.steps.map_or(Budget::Episodes(episodes), Budget::Steps);
+        // None of these changes a file before the first step. The folder is first, since it may hold the others.
+        let board = arguments.tensorboard.as_ref().map(TensorBoardRecorder::new).transpose()?;
+        let pictures = pictures::recorder(envs, arguments)?;
+        let log = arguments.log.as_ref().map(CsvRecorder::episodes).transpose()?;
+        outputs::expect_apart(arguments, &config)?;
+
+        // The pictures go first, since an env that cannot draw refuses the run.
+        let mut recorders = ((pictures, (log, board)), Progress::new(budget));
+        let options = EvaluationOptions::new(budget).keep_episodes(false);
+        let mut policy = RandomPolicy::new(arguments.seed);
+        let evaluation = evaluate(envs, &mut policy, arguments.seed, options, &mut recorders)?;
+        Ok(summary(envs, &evaluation, &recorders.1, arguments.env.json))
+    })
 }
 
-/// A bar on stderr, unless that is no terminal.
-struct Bar {
-    bar: ProgressBar,
+/// Sums up the episodes, shows a bar if stderr is a terminal, and ends the run at Ctrl-C.
+struct Progress {
+    bar: Option<ProgressBar>,
     budget: Budget,
+    episodes: u64,
+    total_return: f64,
+    total_length: u64,
 }
 
-impl Bar {
-    fn new(budget: Budget) -> Option<Self> {
+impl Progress {
+    fn new(budget: Budget) -> Self {
         let (length, unit) = match budget {
             Budget::Episodes(episodes) => (episodes, "episodes"),
             Budget::Steps(steps) => (steps, "steps"),
@@ -45,25 +50,40 @@ impl Bar {
         let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} {msg}, {eta} left")
             .expect("the template is valid");
         let bar = ProgressBar::new(length).with_style(style).with_message(unit);
-        (!bar.is_hidden()).then_some(Self { bar, budget })
+        let bar = (!bar.is_hidden()).then_some(bar);
+        Self { bar, budget, episodes: 0, total_return: 0.0, total_length: 0 }
+    }
+
+    fn mean(&self, total: f64) -> Option<f64> {
+        (self.episodes > 0).then(|| total / self.episodes as f64)
     }
 }
 
-impl Recorder for Bar {
+impl Recorder for Progress {
+    fn episode(&mut self, _: u64, episode: &Episode) -> Result<()> {
+        self.episodes += 1;
+        self.total_return += episode.episode_return;
+        self.total_length += episode.length;
+        Ok(())
+    }
+
     fn watch(&mut self, envs: &mut VecEnv, so_far: &Evaluation) -> Result<ControlFlow<()>> {
-        self.bar.set_position(match self.budget {
-            Budget::Episodes(_) => so_far.episodes.len() as u64,
-            Budget::Steps(_) => so_far.steps / envs.num_envs() as u64,
-        });
-        Ok(ControlFlow::Continue(()))
+        if let Some(bar) = &self.bar {
+            bar.set_position(match self.budget {
+                Budget::Episodes(_) => self.episodes,
+                Budget::Steps(_) => so_far.steps / envs.num_envs() as u64,
+            });
+        }
+        Ok(if signals::is_pending() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
     }
 }
 
-fn summary(envs: &VecEnv, evaluation: &Evaluation, as_json: bool) -> String {
+fn summary(envs: &VecEnv, evaluation: &Evaluation, progress: &Progress, as_json: bool) -> String {
     let (id, backend, num_envs) = (&envs.options().id, envs.backend(), envs.num_envs());
-    let (Evaluation { steps, seconds, .. }, episodes) = (evaluation, evaluation.episodes.len());
-    let (mean_return, mean_length, rate) =
-        (evaluation.mean_return(), evaluation.mean_length(), *steps as f64 / seconds);
+    let (Evaluation { steps, seconds, .. }, episodes) = (evaluation, progress.episodes);
+    let [mean_return, mean_length] =
+        [progress.total_return, progress.total_length as f64].map(|total| progress.mean(total));
+    let rate = *steps as f64 / seconds;
     if as_json {
         let json = serde_json::json!({
             "env": id, "backend": backend, "envs": num_envs, "episodes": episodes, "steps": steps,

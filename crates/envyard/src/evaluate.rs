@@ -18,6 +18,31 @@ pub enum Budget {
     Steps(u64),
 }
 
+/// How [`evaluate`] plays. A [`Budget`] stands for the defaults.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct EvaluationOptions {
+    budget: Budget,
+    keep_episodes: bool,
+}
+
+impl EvaluationOptions {
+    /// The defaults.
+    pub fn new(budget: Budget) -> Self {
+        Self { budget, keep_episodes: true }
+    }
+
+    /// With `false`, only the recorder gets the episodes. The [`Evaluation`] has none, so memory does not grow.
+    pub fn keep_episodes(self, keep_episodes: bool) -> Self {
+        Self { keep_episodes, ..self }
+    }
+}
+
+impl From<Budget> for EvaluationOptions {
+    fn from(budget: Budget) -> Self {
+        Self::new(budget)
+    }
+}
+
 /// One finished episode.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Episode {
@@ -64,7 +89,7 @@ pub fn evaluate(
     envs: &mut VecEnv,
     policy: &mut (impl Policy + ?Sized),
     reset: impl Into<Reset>,
-    budget: Budget,
+    options: impl Into<EvaluationOptions>,
     recorder: &mut (impl Recorder + ?Sized),
 ) -> Result<Evaluation> {
     if !envs.options().episode_statistics || envs.options().autoreset == Autoreset::Disabled {
@@ -75,10 +100,11 @@ pub fn evaluate(
     }
     let was_recording = envs.set_recording(true);
     envs.set_recording(was_recording || recorder.wants_steps());
-    let played = play(envs, policy, reset.into(), budget, recorder);
+    let mut has_recorded = false;
+    let played = play(envs, policy, reset.into(), options.into(), recorder, &mut has_recorded);
     envs.set_recording(was_recording);
-    // What was recorded before a failure is kept.
-    let flushed = recorder.flush();
+    // What was recorded before a failure is kept. A run that fails with nothing recorded replaces no file.
+    let flushed = if played.is_ok() || has_recorded { recorder.flush() } else { Ok(()) };
     played.and_then(|evaluation| flushed.map(|()| evaluation))
 }
 
@@ -86,8 +112,9 @@ fn play(
     envs: &mut VecEnv,
     policy: &mut (impl Policy + ?Sized),
     reset: Reset,
-    budget: Budget,
+    EvaluationOptions { budget, keep_episodes }: EvaluationOptions,
     recorder: &mut (impl Recorder + ?Sized),
+    has_recorded: &mut bool,
 ) -> Result<Evaluation> {
     let num_envs = envs.num_envs() as u64;
     let share = |env: u64| match budget {
@@ -97,15 +124,17 @@ fn play(
     let mut wanted: Vec<u64> = (0..num_envs).map(share).collect();
     let mut actions = Columns::zeros(&envs.spec().action, envs.num_envs());
     let (mut step, mut evaluation, started) = (envs.reset(reset)?, Evaluation::default(), Instant::now());
+    let mut episodes = 0;
     // Under next-step autoreset, the call after an ending only starts the next episode.
     let mut has_record = vec![true; wanted.len()];
     while match budget {
-        Budget::Episodes(total) => (evaluation.episodes.len() as u64) < total,
+        Budget::Episodes(total) => episodes < total,
         Budget::Steps(steps) => evaluation.steps / num_envs < steps,
     } {
         policy.act(&step, &mut actions)?;
         envs.step_into(&actions, &mut step)?;
         if recorder.wants_steps() {
+            *has_recorded = true;
             for (env, has_record) in has_record.iter_mut().enumerate() {
                 if *has_record && wanted[env] > 0 {
                     recorder.step(&Record::of(&step, env, evaluation.steps / num_envs))?;
@@ -118,8 +147,10 @@ fn play(
             let episode = episode?;
             if wanted[episode.env] > 0 {
                 wanted[episode.env] -= 1;
-                recorder.episode(evaluation.episodes.len() as u64, &episode)?;
-                evaluation.episodes.push(episode);
+                *has_recorded = true;
+                recorder.episode(episodes, &episode)?;
+                evaluation.episodes.extend(keep_episodes.then_some(episode));
+                episodes += 1;
             }
         }
         if recorder.watch(envs, &evaluation)?.is_break() {

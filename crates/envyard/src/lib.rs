@@ -60,7 +60,7 @@ pub use envyard_video::Film;
 pub use envyard_video::Sheet;
 #[cfg(feature = "window")]
 pub use envyard_video::Window;
-pub use evaluate::{Budget, Episode, Evaluation, evaluate};
+pub use evaluate::{Budget, Episode, Evaluation, EvaluationOptions, evaluate};
 pub use filter_config::FilterConfig;
 pub use parallel::{make_parallel, make_parallel_vec};
 #[cfg(any(feature = "film", feature = "window"))]

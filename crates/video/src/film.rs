@@ -40,7 +40,7 @@ impl Film {
         if path.metadata().is_ok_and(|found| !found.is_file()) {
             return Err(cannot_write(&path, "it is not a regular file"));
         }
-        let is_new = path.symlink_metadata().is_err();
+        let is_new = !path.exists();
         let file = File::options().write(true).create(true).truncate(false).open(&path);
         let file = file.map_err(|cause| cannot_write(&path, cause))?;
         Ok(Self { path, file, is_new, length: 0, frames: 0, frame_seconds, reel: None })
@@ -72,6 +72,9 @@ impl Film {
             Err(cause) => {
                 // The next frame would be the difference from one that the file lacks.
                 self.reel = None;
+                if self.frames > 0 {
+                    let _ = self.file.set_len(self.length + 1);
+                }
                 return Err(cannot_write(&self.path, cause));
             }
         }
@@ -97,7 +100,8 @@ impl Film {
 impl Drop for Film {
     fn drop(&mut self) {
         if self.is_new && self.frames == 0 {
-            let _ = std::fs::remove_file(&self.path);
+            // The path may be a link that was there before, to the file that was not.
+            let _ = self.path.canonicalize().and_then(std::fs::remove_file);
         }
     }
 }

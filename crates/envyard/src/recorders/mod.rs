@@ -1,6 +1,7 @@
 //! Where episodes and the records of steps go.
 
 mod csv;
+mod log_file;
 #[cfg(feature = "tensorboard")]
 mod tensorboard;
 
@@ -95,7 +96,7 @@ pub trait Recorder {
         Ok(ControlFlow::Continue(()))
     }
 
-    /// Writes out all that it has taken. `evaluate` calls this at its end, also after a failure.
+    /// Writes out all that it has taken. `evaluate` calls this at its end, and after a failure if it has given any.
     fn flush(&mut self) -> Result<()> {
         Ok(())
     }

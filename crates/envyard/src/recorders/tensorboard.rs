@@ -1,15 +1,14 @@
 //! Episodes and records as a TensorBoard log: framed protocol buffers, of which only the fields in use are declared.
 
-use std::fs::{self, File};
-use std::io::{BufWriter, Write};
 use std::ops::ControlFlow;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use envyard_core::{DType, Error, Result, Value, error};
+use envyard_core::{DType, Result, Value};
 use envyard_pool::VecEnv;
 use prost::Message;
 
+use super::log_file::LogFile;
 use super::{Record, Recorder};
 use crate::{Episode, Evaluation};
 
@@ -83,6 +82,17 @@ struct Plugin {
     name: String,
 }
 
+impl Event {
+    /// Its bytes in the file, stamped with the time.
+    fn framed(self) -> Vec<u8> {
+        let wall_time = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64();
+        let data = Self { wall_time, ..self }.encode_to_vec();
+        let checksum = |bytes| crc32c::crc32c(bytes).rotate_right(15).wrapping_add(0xa282_ead8).to_le_bytes();
+        let length = (data.len() as u64).to_le_bytes();
+        [&length[..], &checksum(&length), &data, &checksum(&data)].concat()
+    }
+}
+
 impl Histogram {
     /// Of the finite values, if there are any.
     fn of(values: &[f64]) -> Option<Self> {
@@ -126,42 +136,23 @@ impl Entry {
 /// Episodes are `episode/return` and `episode/length`, by their index. A record of env 3 is under `env_3/`.
 #[derive(Debug)]
 pub struct TensorBoardRecorder {
-    file: BufWriter<File>,
-    path: PathBuf,
+    file: LogFile,
     wants_steps: bool,
-}
-
-fn failure(path: &Path, cause: std::io::Error) -> Error {
-    error!(System, "cannot write {}: {cause}", path.display())
 }
 
 impl TensorBoardRecorder {
     /// Starts a new log in this folder, beside any that are there.
     pub fn new(folder: impl AsRef<Path>) -> Result<Self> {
-        let (folder, now) =
-            (folder.as_ref(), SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default());
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
         let (seconds, nanoseconds, process) = (now.as_secs(), now.subsec_nanos(), std::process::id());
-        let path = folder.join(format!("events.out.tfevents.{seconds}.{nanoseconds:09}.{process}"));
-        let file = fs::create_dir_all(folder).and_then(|()| File::create_new(&path));
-        let file = BufWriter::new(file.map_err(|cause| failure(folder, cause))?);
-        let mut recorder = Self { file, path, wants_steps: false };
-        recorder
-            .write(Event { file_version: Some("brain.Event:2".into()), ..Event::default() })
-            .map(|()| recorder)
+        let name = format!("events.out.tfevents.{seconds}.{nanoseconds:09}.{process}");
+        let header = Event { file_version: Some("brain.Event:2".into()), ..Event::default() }.framed();
+        Ok(Self { file: LogFile::open_in(folder.as_ref(), &name, header)?, wants_steps: false })
     }
 
     /// Has [`evaluate`](crate::evaluate) log every step too.
     pub fn with_steps(self) -> Self {
         Self { wants_steps: true, ..self }
-    }
-
-    fn write(&mut self, event: Event) -> Result<()> {
-        let wall_time = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64();
-        let data = Event { wall_time, ..event }.encode_to_vec();
-        let checksum = |bytes| crc32c::crc32c(bytes).rotate_right(15).wrapping_add(0xa282_ead8).to_le_bytes();
-        let length = (data.len() as u64).to_le_bytes();
-        let frame = [&length[..], &checksum(&length), &data, &checksum(&data)].concat();
-        self.file.write_all(&frame).map_err(|cause| failure(&self.path, cause))
     }
 }
 
@@ -174,7 +165,7 @@ impl Recorder for TensorBoardRecorder {
         let group = record.env.map(|env| format!("env_{env}/")).unwrap_or_default();
         let entry = |(name, value): (&Value, &Value)| Entry::new(format!("{group}{}", name.as_name()), value);
         let summary = Some(Summary { values: record.values.iter().filter_map(entry).collect() });
-        self.write(Event { step: record.step as i64, summary, ..Event::default() })?;
+        self.file.add(&Event { step: record.step as i64, summary, ..Event::default() }.framed())?;
         // A trainer's own records are few, and it is watched while it runs.
         if record.env.is_none() { self.flush() } else { Ok(()) }
     }
@@ -182,15 +173,17 @@ impl Recorder for TensorBoardRecorder {
     fn episode(&mut self, index: u64, episode: &Episode) -> Result<()> {
         let scalars = [("episode/return", episode.episode_return), ("episode/length", episode.length as f64)];
         let values = scalars.into_iter().filter_map(|(tag, x)| Entry::new(tag.into(), &x.into())).collect();
-        self.write(Event { step: index as i64, summary: Some(Summary { values }), ..Event::default() })
+        self.file.add(
+            &Event { step: index as i64, summary: Some(Summary { values }), ..Event::default() }.framed(),
+        )
     }
 
-    /// A run that is stopped by Ctrl-C keeps its log.
+    /// A run that is killed keeps its log.
     fn watch(&mut self, _: &mut VecEnv, _: &Evaluation) -> Result<ControlFlow<()>> {
         self.flush().map(ControlFlow::Continue)
     }
 
     fn flush(&mut self) -> Result<()> {
-        self.file.flush().map_err(|cause| failure(&self.path, cause))
+        self.file.flush()
     }
 }

@@ -4,9 +4,9 @@ use std::ops::ControlFlow;
 use std::process::Command;
 
 use envyard::{
-    Action, Array, Autoreset, Budget, Config, Context, CsvRecorder, Dict, Env, Evaluation, FromConfig,
-    MemoryRecorder, Observation, RandomPolicy, Record, Recorder, Registry, Result, Space,
-    TensorBoardRecorder, Transition, VecEnv, evaluate,
+    Action, Array, Autoreset, Budget, Columns, Config, Context, CsvRecorder, Dict, Env, Evaluation,
+    EvaluationOptions, FromConfig, MemoryRecorder, Observation, RandomPolicy, Record, Recorder, Registry,
+    Result, Space, Step, TensorBoardRecorder, Transition, VecEnv, evaluate,
 };
 use serde::{Deserialize, Serialize};
 
@@ -90,6 +90,65 @@ fn text_stays_text_in_a_csv_file() -> Result<()> {
     let first_step = "step,env,name,value\n0,0,reward,-1.0\n0,0,terminated,0\n0,0,truncated,0\n0,0,pair.0,1.0\n\
         0,0,pair.1,2.5\n0,0,note,\"'=1+1, *twice*\"\n0,0,clip_reward.reward,-5.0\n0,0,info.steps,1\n1,0,";
     assert_eq!(&std::fs::read_to_string(&path)?[..first_step.len()], first_step);
+    Ok(())
+}
+
+#[test]
+fn text_stays_text_wherever_a_spreadsheet_splits_the_row() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("steps.csv");
+    let mut recorder = CsvRecorder::steps(&path)?;
+    for before in ["", "a;", "a\t", "a\n", "a\r", "a; ", "a;\"", "a,b;\t"] {
+        for formula in ["=1+1", "+1+1", "-1+1", "@A1"] {
+            let text = format!("{before}{formula}");
+            recorder.step(&Record::at(0).with(&text, text.as_str()))?;
+        }
+    }
+    recorder.step(&Record::at(1).with("plain", "a;b\tc-d").with("number", -1.5))?;
+    drop(recorder);
+    let file = std::fs::read_to_string(&path)?;
+    let (guarded, plain) = file.split_once("\n1,,").unwrap();
+    assert_eq!(plain, "plain,\"a;b\tc-d\"\n1,,number,-1.5\n");
+    assert_eq!(guarded.matches(['=', '-', '@']).count(), 8 * 3 * 2);
+    for cell in guarded.split([',', ';', '\t', '\r', '\n']) {
+        assert!(!cell.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@']), "{cell:?}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_run_that_fails_at_once_leaves_files_as_they_were() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let [old, new, board] = ["old.csv", "new.csv", "runs/1"].map(|name| folder.path().join(name));
+    std::fs::write(&old, "an earlier run, longer than a header")?;
+    let mut envs = Config::new("CartPole-v1").episode_statistics(true).make_vec()?;
+    let mut recorders =
+        ((CsvRecorder::episodes(&old)?, CsvRecorder::steps(&new)?), TensorBoardRecorder::new(board)?);
+    let mut broken = |_: &Step, _: &mut Columns| Err(envyard::error!(InvalidArgument, "no weights"));
+    evaluate(&mut envs, &mut broken, 0, Budget::Steps(1), &mut recorders).unwrap_err();
+    drop(recorders);
+    assert_eq!(std::fs::read_dir(&folder)?.count(), 1);
+    assert_eq!(std::fs::read_to_string(&old)?, "an earlier run, longer than a header");
+
+    evaluate(
+        &mut envs,
+        &mut RandomPolicy::new(None),
+        0,
+        Budget::Steps(0),
+        &mut CsvRecorder::episodes(&old)?,
+    )?;
+    assert_eq!(std::fs::read_to_string(&old)?, "episode,env,return,length\n");
+    Ok(())
+}
+
+#[test]
+fn episodes_may_go_to_the_recorder_alone() -> Result<()> {
+    let mut envs = Config::new("CartPole-v1").num_envs(2).episode_statistics(true).make_vec()?;
+    let (options, mut recorder) = (EvaluationOptions::new(Budget::Episodes(5)), MemoryRecorder::new());
+    let kept = evaluate(&mut envs, &mut RandomPolicy::new(Some(0)), 0, options, &mut ())?;
+    let passed =
+        evaluate(&mut envs, &mut RandomPolicy::new(Some(0)), 0, options.keep_episodes(false), &mut recorder)?;
+    assert_eq!((passed.episodes.len(), passed.steps, recorder.episodes), (0, kept.steps, kept.episodes));
     Ok(())
 }
 
