@@ -25,8 +25,12 @@ wheel() {
   done
 }
 
+# reference_venvs: makes the environments of flatland-rl and of the trainers, whose pins rule out the newest ones.
+reference_venvs() {
+  venv flatland "${PYTHON:-python3}" --no-deps -r requirements/flatland.txt
+  venv trainers "${PYTHON:-python3}" -r requirements/trainers.txt -r requirements/sb3.txt
+}
+
 venv newest "${PYTHON:-python3}" -r requirements/newest.txt
-venv flatland "${PYTHON:-python3}" --no-deps -r requirements/flatland.txt
-venv trainers "${PYTHON:-python3}" -r requirements/trainers.txt -r requirements/sb3.txt
 # One interpreter for every build, so that PyO3 is compiled once.
 export PYO3_PYTHON=$PWD/.venvs/newest/bin/python

@@ -3,15 +3,9 @@
 use envyard::{Config, ErrorKind, Value};
 
 #[test]
-fn rust_drives_a_pettingzoo_env() -> envyard::Result<()> {
-    let config = Config::new("mpe/simple_speaker_listener-v4").set("max_cycles", 3);
-    let mut env = match config.make_parallel() {
-        Err(error) if std::env::var_os("ENVYARD_PYTHON").is_none() => {
-            eprintln!("skipped, since ENVYARD_PYTHON names no interpreter with mpe2: {error}");
-            return Ok(());
-        }
-        env => env?,
-    };
+#[ignore = "needs an ENVYARD_PYTHON that has mpe2, as under scripts/test"]
+fn rust_drives_python_envs_of_pettingzoo() -> envyard::Result<()> {
+    let mut env = Config::new("mpe/simple_speaker_listener-v4").set("max_cycles", 3).make_parallel()?;
     assert_eq!(env.possible_agents(), ["speaker_0", "listener_0"].map(Value::from));
     assert_eq!([env.action_space("speaker_0")?.n()?, env.action_space("listener_0")?.n()?], [3, 5]);
     env.reset(0)?;

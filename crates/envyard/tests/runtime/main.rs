@@ -14,14 +14,14 @@ use std::time::Duration;
 
 use envyard::{Backend, Config, Generator, Step, VecEnv};
 
-/// A configuration for one of the environments that `scripts/test` makes, or `None` after saying that it is missing.
-fn in_venv(venv: &str, env: &str) -> Option<Config> {
+/// A configuration for one of the environments that `scripts/test` makes.
+///
+/// A test that calls this is marked `#[ignore]`, and has `python_envs` or `legacy_gym` in its path, by which
+/// `scripts/test` asks for it.
+fn in_venv(venv: &str, env: &str) -> Config {
     let folder = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../../.venvs").join(venv);
-    if !folder.join("pins").exists() {
-        eprintln!("skipped: scripts/test has not made .venvs/{venv}");
-        return None;
-    }
-    Some(Config::new(env).backend(Backend::Python).python(folder))
+    assert!(folder.join("bin/python").exists(), "scripts/test has not made .venvs/{venv}");
+    Config::new(env).backend(Backend::Python).python(folder)
 }
 
 /// Runs a test that might hang, with a deadline.

@@ -7,30 +7,34 @@ use crate::{in_venv, play};
 
 #[test]
 fn one_env_moves_into_another_slot_for_tree_search() {
-    for config in [
-        Some(Config::new("Blackjack-v1")),
-        Some(Config::new("Taxi-v4").timeout(50.0)),
-        in_venv("newest", "Taxi-v4"),
-    ] {
-        let Some(config) = config else { continue };
-        let mut envs = config.num_envs(3).max_episode_steps(7).make_vec().unwrap();
-        envs.reset(0).unwrap();
-        let before = play(&mut envs, 4).pop().unwrap();
-        let root = envs.snapshot_env(0).unwrap();
-        let after = envs.restore_env(2, &root).unwrap();
-        assert_eq!(
-            [1, 2].map(|env| after.observations.value(env)),
-            [1, 0].map(|env| before.observations.value(env))
-        );
-        assert_eq!(after.infos.of(2), before.infos.of(0));
-        for action in (0..40).map(|step| step % 2) {
-            let step = envs.step(&[action; 3]).unwrap();
-            let [root, copy] =
-                [0, 2].map(|env| (step.observations.value(env), step.rewards[env], step.over[env]));
-            assert_eq!(root, copy);
-        }
-        assert_eq!(envs.restore(&root).unwrap_err().kind(), ErrorKind::Snapshot);
+    check_moving_one_env(Config::new("Blackjack-v1"));
+    check_moving_one_env(Config::new("Taxi-v4").timeout(50.0));
+}
+
+#[test]
+#[ignore = "needs the Python environments that scripts/test makes"]
+fn python_envs_move_into_another_slot_too() {
+    check_moving_one_env(in_venv("newest", "Taxi-v4"));
+}
+
+fn check_moving_one_env(config: Config) {
+    let mut envs = config.num_envs(3).max_episode_steps(7).make_vec().unwrap();
+    envs.reset(0).unwrap();
+    let before = play(&mut envs, 4).pop().unwrap();
+    let root = envs.snapshot_env(0).unwrap();
+    let after = envs.restore_env(2, &root).unwrap();
+    assert_eq!(
+        [1, 2].map(|env| after.observations.value(env)),
+        [1, 0].map(|env| before.observations.value(env))
+    );
+    assert_eq!(after.infos.of(2), before.infos.of(0));
+    for action in (0..40).map(|step| step % 2) {
+        let step = envs.step(&[action; 3]).unwrap();
+        let [root, copy] =
+            [0, 2].map(|env| (step.observations.value(env), step.rewards[env], step.over[env]));
+        assert_eq!(root, copy);
     }
+    assert_eq!(envs.restore(&root).unwrap_err().kind(), ErrorKind::Snapshot);
 }
 
 #[test]
