@@ -3,27 +3,21 @@
 from __future__ import annotations
 
 import functools
-import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import gymnasium
 import numpy as np
 import ray
-from gymnasium.vector import VectorWrapper
-from gymnasium.vector.utils import concatenate, create_empty_array, iterate
-from gymnasium.wrappers.vector import DictInfoToList
 from ray.rllib.algorithms.algorithm_config import AlgorithmConfig
+from ray.rllib.callbacks.callbacks import RLlibCallback
 from ray.rllib.connectors.env_to_module import FlattenObservations
-from ray.rllib.env import multi_agent_env, vector_env
 from ray.rllib.env.multi_agent_env_runner import MultiAgentEnvRunner
 from ray.rllib.env.single_agent_env_runner import SingleAgentEnvRunner
 from ray.rllib.evaluation.rollout_worker import RolloutWorker
 
-from ._making import EnvConfig, EnvSource
-from ._parallel import make_parallel
-from ._pool_owner import attribute_of
-from ._vec_env import make_vec
+from ._making import EnvSource, Order
+from ._rllib_envs import GymnasiumVectorEnv, MultiAgentEnv, VectorEnv, expect_frozen, in_the_runner
 
 __all__ = ["SHARED_POLICY", "GymnasiumVectorEnv", "MultiAgentEnv", "VectorEnv", "configure"]
 
@@ -31,27 +25,29 @@ SHARED_POLICY = "shared"
 """The id of the one policy that all agents get unless the config has its own."""
 
 Config = TypeVar("Config", bound=AlgorithmConfig)
-ByAgent = dict[Any, Any]
 
 
-def configure(config: Config, /, env: EnvSource | None = None, **options: Any) -> Config:
+def configure(config: Config, /, env: EnvSource | None = None, *, adapt_frames: bool = True, **options: Any) -> Config:
     """Sets `config` up to train on `env`, and returns it. The options are those of `envyard.make`.
 
     Every env of every runner gets a stream of seeds of its own, derived from `config.seed` if that is set.
+    The frames of an Atari recipe come as RLlib's models take them, unless `adapt_frames` is false.
     Choose the API stack and any `env_runner_cls` before this call.
     """
     wanted = EnvConfig.of_one(env, options)
     # One env tells us whether it has agents, and shows a slip here and not inside a remote runner.
-    probe = EnvConfig(wanted.env, _in_the_runner(wanted.options)).build()
+    probe = Order(order.env, in_the_runner(order.options)).build()
     agents = probe.describe()["agents"]
     has_agents = bool(agents)
-    learners = {each["name"] for each in probe.filter_statistics()}
-    spaces = [pair[0] for pair in map(wanted.native.World(probe).spaces, agents)] if has_agents else [probe.spaces()[0]]
+    statistics = probe.filter_statistics()
+    spaces = [pair[0] for pair in map(order.native.World(probe).spaces, agents)] if has_agents else [probe.spaces()[0]]
     probe.close()
-    _warn_of_learning(wanted.options.get("filters") or [], learners)
+    expect_frozen(order.options, statistics)
     # A `config` file has been read by now, since a remote runner may not have it.
     settings = {"env": wanted.portable_env(), **wanted.options}
     del settings["autoreset_mode"]
+    if adapt_frames and settings.get("preprocess"):
+        settings |= _for_frames(settings, spaces[0], as_floats=config.enable_env_runner_and_connector_v2)
 
     if not config.enable_env_runner_and_connector_v2:
         config.environment(MultiAgentEnv if has_agents else VectorEnv, env_config=settings)
@@ -71,14 +67,12 @@ def configure(config: Config, /, env: EnvSource | None = None, **options: Any) -
     return config
 
 
-def _warn_of_learning(filters: Sequence[Any], learners: set[str]) -> None:
-    for each in (it if isinstance(it, Mapping) else {"name": it} for it in filters):
-        if each["name"] in learners and not each.get("frozen"):
-            warnings.warn(
-                f"each runner's `{each['name']}` learns on its own, and checkpoints do not hold what it has learnt; "
-                "give it `statistics` and `frozen`, or normalise with one of RLlib's connectors",
-                stacklevel=3,
-            )
+def _for_frames(settings: Mapping[str, Any], space: gymnasium.Space[Any], *, as_floats: bool) -> dict[str, Any]:
+    """The settings that turn a recipe's stacks into RLlib's images. Its old stack converts bytes by itself."""
+    filters = list(settings.get("filters") or [])
+    if as_floats and space.dtype == np.uint8:
+        filters.append({"name": "dtype", "dtype": "float32", "divisor": 255})
+    return {"filters": filters, "channels_last": len(space.shape or ()) == 3}
 
 
 def _shared_policy(*_: Any, **__: Any) -> str:
@@ -105,21 +99,34 @@ def _seeds(config: AlgorithmConfig, runner: int | None, rebuilds: int, count: in
     return [int(seed) for seed in sequence.generate_state(count)]
 
 
+class _SeedEnvs(RLlibCallback):  # type: ignore[misc]
+    """Runs after RLlib's check has reset the envs with its seed 42, and before any callback of the user's."""
+
+    def on_environment_created(self, *, env_runner: Any, env: Any, **_: Any) -> None:
+        config = env_runner.config
+        seeds = _seeds(config, env_runner.worker_index, env_runner.builds, env_runner.num_envs)
+        env_runner.builds += 1
+        if config.is_multi_agent:
+            for world, seed in zip(env.envs, seeds):
+                world.unwrapped.start_from(seed)
+        elif config.seed is not None:
+            env.start_from(seeds)
+
+
 def _seeding_runner(base: type[Any]) -> type[Any]:
-    """A runner class that seeds its envs. A callback could too, but the user's own would replace it."""
+    """A runner class that seeds its envs. A callback in the config would be replaced by the user's own."""
 
     class SeedingRunner(base):  # type: ignore[misc]
         builds = 0
 
         def make_env(self) -> None:
-            super().make_env()
-            seeds = _seeds(self.config, self.worker_index, self.builds, self.num_envs)
-            self.builds += 1
-            if self.config.is_multi_agent:
-                for env, seed in zip(self.env.envs, seeds):
-                    env.unwrapped.follow(seed)
-            else:
-                self.env.env.follow(seeds)
+            # RLlib would send this seed again at every evaluation round and after every rebuild.
+            self._seed = None
+            self._callbacks.insert(0, seeding := _SeedEnvs())
+            try:
+                super().make_env()
+            finally:
+                self._callbacks.remove(seeding)
 
     return base if base.__name__ == SeedingRunner.__name__ else SeedingRunner
 
@@ -136,168 +143,11 @@ def _seeding_worker(base: type[Any]) -> type[Any]:
                 count = config.num_envs_per_env_runner
                 seeds, builds = _seeds(config, worker_index, builds, count), builds + 1
                 if config.env is VectorEnv:
-                    return VectorEnv({**context, "num_envs": count}).follow(seeds)
-                return MultiAgentEnv(context).follow(seeds[0])
+                    envs = VectorEnv({**context, "num_envs": count})
+                    return envs if config.seed is None else envs.start_from(seeds)
+                # With a seed in the config, RLlib at once resets each new env with one of its own.
+                return MultiAgentEnv(context).start_from(seeds[0], overrule=config.seed is not None)
 
             super().__init__(config=config, worker_index=worker_index, **{**arguments, "env_creator": create})
 
     return base if base.__name__ == SeedingWorker.__name__ else SeedingWorker
-
-
-Self = TypeVar("Self", bound="_Stream")
-
-
-class _Stream:
-    """An env that, once it follows a stream of its own, ignores the seeds that RLlib sends again and again."""
-
-    _is_following = False
-    _first_seed: Any = None
-
-    def follow(self: Self, seed: int | Sequence[int]) -> Self:
-        """Takes this seed at the next reset, and no other ever after."""
-        self._is_following, self._first_seed = True, seed
-        return self
-
-    def _seed_for_reset(self, offered: Any) -> Any:
-        seed, self._first_seed = self._first_seed if self._is_following else offered, None
-        return seed
-
-
-def _in_the_runner(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """A runner reserves one core, on which a worker would only add a round trip. Some options need one anyway."""
-    needs_worker = any(settings.get(name) for name in ("python", "timeout", "restarts"))
-    return {"workers": int(needs_worker), **settings}
-
-
-def _pool(settings: Mapping[str, Any], autoreset_mode: str) -> Any:
-    return make_vec(**_in_the_runner(settings), autoreset_mode=autoreset_mode)
-
-
-class GymnasiumVectorEnv(_Stream, VectorWrapper):
-    """One of our pools for a single-agent runner. `settings` are the arguments of `envyard.make_vec`."""
-
-    def __init__(self, settings: Mapping[str, Any]) -> None:
-        # RLlib's loop assumes this mode, and never looks.
-        super().__init__(_pool(settings, "NextStep"))
-
-    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
-        """Starts new episodes."""
-        return self.env.reset(seed=self._seed_for_reset(seed), options=options)
-
-
-class MultiAgentEnv(_Stream, multi_agent_env.MultiAgentEnv):  # type: ignore[misc]
-    """One world. `settings` are the arguments of `envyard.make_parallel`."""
-
-    def __init__(self, settings: Mapping[str, Any]) -> None:
-        self.world = make_parallel(**_in_the_runner(settings))
-        self.possible_agents = list(self.world.possible_agents)
-        self.agents = list(self.possible_agents)
-        self.observation_spaces, self.action_spaces = self.world.observation_spaces, self.world.action_spaces
-        self.metadata, self.render_mode = dict(self.world.metadata), self.world.render_mode
-        super().__init__()
-
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[ByAgent, ByAgent]:
-        """Starts an episode."""
-        observations, infos = self.world.reset(seed=self._seed_for_reset(seed), options=options or None)
-        self.agents = list(observations)
-        return observations, infos
-
-    def step(self, action_dict: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
-        """Steps the live agents. One that has ended is in no later dict."""
-        observations, rewards, terminated, truncated, infos = self.world.step(action_dict)
-        # RLlib wants whoever is reported to be among the agents, so they leave one step later than in PettingZoo.
-        self.agents = list(observations)
-        is_over = not self.world.agents
-        is_cut_short = is_over and any(truncated[agent] and not terminated[agent] for agent in truncated)
-        if is_cut_short:
-            # Were the survivors flagged one by one, RLlib would call them terminated, as soon as any agent was.
-            truncated = dict.fromkeys(truncated, False)
-        terminated["__all__"], truncated["__all__"] = is_over and not is_cut_short, is_cut_short
-        return observations, rewards, terminated, truncated, infos
-
-    def render(self) -> Any:
-        """The picture or text of the render mode."""
-        return self.world.render()
-
-    def close(self) -> None:
-        """Closes the world."""
-        self.world.close()
-
-
-class VectorEnv(_Stream, vector_env.VectorEnv):  # type: ignore[misc]
-    """One of our pools for the old API stack. `settings` are the arguments of `envyard.make_vec`."""
-
-    def __init__(self, settings: Mapping[str, Any]) -> None:
-        self.pool = _pool(settings, "Disabled")
-        self._with_listed_infos = DictInfoToList(self.pool)
-        self._needs_full_reset = True
-        super().__init__(self.pool.single_observation_space, self.pool.single_action_space, self.pool.num_envs)
-
-    def _rows(self, observations: Any) -> list[Any]:
-        return list(iterate(self.pool.observation_space, observations))
-
-    def vector_reset(
-        self, *, seeds: list[int] | None = None, options: list[dict[str, Any]] | None = None
-    ) -> tuple[list[Any], list[Any]]:
-        """Resets every env."""
-        seeds = self._seed_for_reset(seeds)
-        observations, infos = self._with_listed_infos.reset(seed=seeds)
-        self._needs_full_reset = False
-        if options is None or not any(options):
-            return self._rows(observations), list(infos)
-        each = zip(seeds or [None] * self.num_envs, options)
-        results = [self.reset_at(index, seed=seed, options=own) for index, (seed, own) in enumerate(each)]
-        return [observation for observation, _ in results], [info for _, info in results]
-
-    def reset_at(
-        self, index: int | None = None, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, Any]:
-        """Resets one env."""
-        if self._needs_full_reset:
-            self.vector_reset()
-        mask = np.arange(self.num_envs) == (index or 0)
-        arguments = {"seed": [seed] * self.num_envs, "options": {**(options or {}), "reset_mask": mask}}
-        observations, infos = self._with_listed_infos.reset(**arguments)  # type: ignore[arg-type]
-        return self._rows(observations)[index or 0], infos[index or 0]
-
-    def restart_at(self, index: int | None = None) -> None:
-        """Does nothing more than the reset that follows: the pool's `restarts` option rebuilds failed envs."""
-
-    def vector_step(self, actions: list[Any]) -> tuple[list[Any], list[float], list[bool], list[bool], list[Any]]:
-        """Steps every env. The caller resets those that end."""
-        empty: Any = create_empty_array(self.action_space, len(actions))
-        batch = concatenate(self.action_space, actions, empty)
-        observations, rewards, terminated, truncated, infos = self._with_listed_infos.step(batch)
-        return self._rows(observations), rewards.tolist(), terminated.tolist(), truncated.tolist(), list(infos)
-
-    def get_sub_environments(self) -> list[Any]:
-        """For each env, an object through which its attributes can be read and its methods called."""
-        return [_SubEnv(self, index) for index in range(self.num_envs)]
-
-    def try_render_at(self, index: int | None = None) -> Any:
-        """One env's picture."""
-        return self.pool._pool.render(index or 0)
-
-    def close(self) -> None:
-        """Closes every env."""
-        self.pool.close()
-
-
-class _SubEnv(gymnasium.Env[Any, Any]):
-    """One env of a `VectorEnv`, which alone can step it."""
-
-    def __init__(self, envs: VectorEnv, index: int) -> None:
-        self._envs, self._index = envs, index
-        self.observation_space, self.action_space = envs.observation_space, envs.action_space
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        return attribute_of(self._envs.pool._pool, self._index, name)
-
-    def render(self) -> Any:
-        return self._envs.try_render_at(self._index)
-
-    def close(self) -> None:
-        # RLlib closes the parts, and never the whole.
-        self._envs.close()

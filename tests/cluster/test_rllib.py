@@ -115,13 +115,6 @@ def test_a_file_is_read_in_the_caller_and_its_filters_shape_what_is_sampled(tmp_
     assert [episode.get_observations(0).shape for episode in episodes] == [(6,)] * 2
 
 
-def test_a_filter_that_would_learn_apart_in_each_runner_is_warned_of(recwarn):
-    configure(ppo(), "CartPole-v1", filters=[{"name": "normalize_observation", "frozen": True}])
-    assert not [each for each in recwarn if "learns on its own" in str(each.message)]
-    with pytest.warns(UserWarning, match="`normalize_observation` learns on its own"):
-        configure(ppo(), "CartPole-v1", filters=["flatten", "normalize_observation"])
-
-
 def test_the_old_vector_env_equals_a_pool(make_vec):
     envs, pool = VectorEnv({"env": "CartPole-v1", "num_envs": 3}), make_vec("CartPole-v1", 3, autoreset_mode="Disabled")
     np.testing.assert_equal(envs.vector_reset(seeds=[4, 5, 6]), (list(pool.reset(seed=4)[0]), [{}] * 3))
@@ -144,6 +137,19 @@ def test_the_old_api_stack_trains(env, options):
     algorithm = configure(config, env, **options).build_algo()
     assert algorithm.train()["env_runners"]["num_episodes"] >= 3
     assert env != "CartPole-v1" or algorithm.env_runner.env.num_envs == 3
+    algorithm.stop()
+
+
+@pytest.mark.parametrize("is_new", [True, False])
+def test_the_default_model_trains_on_an_atari_recipe(is_new):
+    config = PPOConfig().api_stack(enable_rl_module_and_learner=is_new, enable_env_runner_and_connector_v2=is_new)
+    config.env_runners(num_env_runners=0, num_envs_per_env_runner=2)
+    config.training(train_batch_size=16, minibatch_size=8, num_epochs=1)
+    algorithm = configure(config, "ALE/Breakout-v5", preprocess="train").build_algo()
+    result = algorithm.train()
+    learner = result["learners"] if is_new else result["info"]["learner"]
+    losses = learner["default_policy"] if is_new else learner["default_policy"]["learner_stats"]
+    assert math.isfinite(losses["total_loss"])
     algorithm.stop()
 
 

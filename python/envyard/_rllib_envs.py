@@ -1,0 +1,240 @@
+"""Our envs in the three shapes that RLlib samples from."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
+
+import gymnasium
+import numpy as np
+from gymnasium.vector.utils import concatenate, create_empty_array, iterate
+from gymnasium.wrappers.vector import DictInfoToList
+from ray.rllib.env import multi_agent_env, vector_env
+
+from ._parallel import make_parallel
+from ._shell import attribute_of
+from ._vec_env import LazyVectorEnv, make_vec
+
+ByAgent = dict[Any, Any]
+Self = TypeVar("Self", bound="_FirstSeed")
+
+
+class _FirstSeed:
+    """An env that keeps a seed for its next reset."""
+
+    _first_seed: Any = None
+    _overrules = False
+
+    def start_from(self: Self, seed: int | Sequence[int], *, overrule: bool = False) -> Self:
+        """The next reset takes this seed if it is given none, and with `overrule` in any case."""
+        self._first_seed, self._overrules = seed, overrule
+        return self
+
+    def _seed_for_reset(self, given: Any) -> Any:
+        first, self._first_seed = self._first_seed, None
+        if first is None:
+            return given
+        if isinstance(given, list | tuple) and len(given) == len(first):
+            return [ours if theirs is None else theirs for ours, theirs in zip(first, given)]
+        return first if given is None or self._overrules else given
+
+
+def in_the_runner(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """A runner reserves one core, on which a worker would only add a round trip. Some options need one anyway."""
+    needs_worker = any(settings.get(name) for name in ("python", "timeout", "restarts"))
+    return {"workers": int(needs_worker), **settings}
+
+
+def expect_frozen(settings: Mapping[str, Any], statistics: Sequence[Mapping[str, Any]]) -> None:
+    """Refuses a filter that learns, given the `filter_statistics` of envs with these settings."""
+    learning = {each["name"] for each in statistics}
+    for each in (it if isinstance(it, Mapping) else {"name": it} for it in settings.get("filters") or []):
+        if each["name"] in learning and not each.get("frozen"):
+            raise ValueError(
+                f"`{each['name']}` would learn apart in each of RLlib's runners, and checkpoints would not hold it; "
+                "give it `statistics` and `frozen=True`, or normalise with RLlib's `MeanStdFilter`"
+            )
+
+
+class _Pool(LazyVectorEnv):
+    """A pool as RLlib is to see it, also through `unwrapped`. What it lacks is the pool's."""
+
+    def __init__(self, settings: Mapping[str, Any], autoreset_mode: str) -> None:
+        settings = in_the_runner(settings)
+        self._channels_last = settings.pop("channels_last", False)
+        self.env = envs = make_vec(**settings, autoreset_mode=autoreset_mode)
+        expect_frozen(settings, envs.filter_statistics())
+        self.num_envs, self.metadata, self.render_mode = envs.num_envs, envs.metadata, envs.render_mode
+        self.spec, self.single_action_space = envs.spec, envs.single_action_space
+        space: Any = envs.single_observation_space
+        if self._channels_last:
+            space = gymnasium.spaces.Box(self._arranged(space.low), self._arranged(space.high), dtype=space.dtype)
+        self.single_observation_space = space
+
+    def _arranged(self, observations: Any) -> Any:
+        return np.ascontiguousarray(np.moveaxis(observations, -3, -1)) if self._channels_last else observations
+
+    def reset(self, *, seed: Any = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        """Starts new episodes."""
+        observations, infos = self.env.reset(seed=seed, options=options)
+        return self._arranged(observations), infos
+
+    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        """Steps every env."""
+        observations, rewards, terminated, truncated, infos = self.env.step(actions)
+        return self._arranged(observations), rewards, terminated, truncated, infos
+
+    def render(self) -> tuple[Any, ...]:
+        """Each env's picture or text."""
+        return self.env.render()
+
+    def close_extras(self, **kwargs: Any) -> None:
+        """Closes every env."""
+        if "env" in vars(self):
+            self.env.close()
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name == "env":
+            raise AttributeError(name)
+        return getattr(self.env, name)
+
+
+class GymnasiumVectorEnv(_FirstSeed, _Pool):
+    """One of our pools for a single-agent runner. `settings` are the arguments of `envyard.make_vec`."""
+
+    def __init__(self, settings: Mapping[str, Any]) -> None:
+        # RLlib's loop assumes this mode, and never looks.
+        super().__init__(settings, "NextStep")
+
+    def reset(self, *, seed: Any = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        """Starts new episodes."""
+        return super().reset(seed=self._seed_for_reset(seed), options=options)
+
+
+class MultiAgentEnv(_FirstSeed, multi_agent_env.MultiAgentEnv):  # type: ignore[misc]
+    """One world. `settings` are the arguments of `envyard.make_parallel`."""
+
+    def __init__(self, settings: Mapping[str, Any]) -> None:
+        self.world = make_parallel(**in_the_runner(settings))
+        if settings.get("filters"):
+            expect_frozen(settings, self.world.filter_statistics())
+        self.possible_agents = list(self.world.possible_agents)
+        self.agents = list(self.possible_agents)
+        self.observation_spaces, self.action_spaces = self.world.observation_spaces, self.world.action_spaces
+        self.metadata, self.render_mode = dict(self.world.metadata), self.world.render_mode
+        super().__init__()
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[ByAgent, ByAgent]:
+        """Starts an episode."""
+        observations, infos = self.world.reset(seed=self._seed_for_reset(seed), options=options or None)
+        self.agents = list(observations)
+        return observations, infos
+
+    def step(self, action_dict: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
+        """Steps the live agents. One that has ended is in no later dict."""
+        observations, rewards, terminated, truncated, infos = self.world.step(action_dict)
+        # RLlib wants whoever is reported to be among the agents, so they leave one step later than in PettingZoo.
+        self.agents = list(observations)
+        is_over = not self.world.agents
+        is_cut_short = is_over and any(truncated[agent] and not terminated[agent] for agent in truncated)
+        if is_cut_short:
+            # Were the survivors flagged one by one, RLlib would call them terminated, as soon as any agent was.
+            truncated = dict.fromkeys(truncated, False)
+        terminated["__all__"], truncated["__all__"] = is_over and not is_cut_short, is_cut_short
+        return observations, rewards, terminated, truncated, infos
+
+    def render(self) -> Any:
+        """The picture or text of the render mode."""
+        return self.world.render()
+
+    def close(self) -> None:
+        """Closes the world."""
+        self.world.close()
+
+
+class VectorEnv(_FirstSeed, vector_env.VectorEnv):  # type: ignore[misc]
+    """One of our pools for the old API stack. `settings` are the arguments of `envyard.make_vec`."""
+
+    def __init__(self, settings: Mapping[str, Any]) -> None:
+        self.pool = _Pool(settings, "Disabled")
+        self._with_listed_infos = DictInfoToList(self.pool)
+        self._needs_full_reset = True
+        super().__init__(self.pool.single_observation_space, self.pool.single_action_space, self.pool.num_envs)
+
+    def _rows(self, observations: Any) -> list[Any]:
+        return list(iterate(self.pool.observation_space, observations))
+
+    def vector_reset(
+        self, *, seeds: list[int] | None = None, options: list[dict[str, Any]] | None = None
+    ) -> tuple[list[Any], list[Any]]:
+        """Resets every env."""
+        seeds = self._seed_for_reset(seeds)
+        observations, infos = self._with_listed_infos.reset(seed=seeds)
+        self._needs_full_reset = False
+        if options is None or not any(options):
+            return self._rows(observations), list(infos)
+        each = zip(seeds or [None] * self.num_envs, options)
+        results = [self.reset_at(index, seed=seed, options=own) for index, (seed, own) in enumerate(each)]
+        return [observation for observation, _ in results], [info for _, info in results]
+
+    def reset_at(
+        self, index: int | None = None, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, Any]:
+        """Resets one env."""
+        if self._needs_full_reset:
+            self.vector_reset()
+        mask = np.arange(self.num_envs) == (index or 0)
+        arguments = {"seed": [seed] * self.num_envs, "options": {**(options or {}), "reset_mask": mask}}
+        observations, infos = self._with_listed_infos.reset(**arguments)  # type: ignore[arg-type]
+        return self._rows(observations)[index or 0], infos[index or 0]
+
+    def restart_at(self, index: int | None = None) -> None:
+        """Does nothing more than the reset that follows: the pool's `restarts` option rebuilds failed envs."""
+
+    def vector_step(self, actions: list[Any]) -> tuple[list[Any], list[float], list[bool], list[bool], list[Any]]:
+        """Steps every env. The caller resets those that end."""
+        empty: Any = create_empty_array(self.action_space, len(actions))
+        batch = concatenate(self.action_space, actions, empty)
+        observations, rewards, terminated, truncated, infos = self._with_listed_infos.step(batch)
+        return self._rows(observations), rewards.tolist(), terminated.tolist(), truncated.tolist(), list(infos)
+
+    def get_sub_environments(self) -> list[Any]:
+        """For each env, an object through which its attributes can be read and its methods called."""
+        return [_SubEnv(self, index) for index in range(self.num_envs)]
+
+    def try_render_at(self, index: int | None = None) -> Any:
+        """One env's picture."""
+        return self.pool.env._pool.render(index or 0)
+
+    def close(self) -> None:
+        """Closes every env."""
+        self.pool.close()
+
+
+class _SubEnv(gymnasium.Env[Any, Any]):
+    """One env of a `VectorEnv`, which alone can step it."""
+
+    _envs: VectorEnv
+    _index: int
+
+    def __init__(self, envs: VectorEnv, index: int) -> None:
+        spaces = {"observation_space": envs.observation_space, "action_space": envs.action_space}
+        vars(self).update(_envs=envs, _index=index, **spaces)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self._envs.pool.env._pool.set_attr(self._index, name, value)
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, Any]:
+        return self._envs.reset_at(self._index, seed=seed, options=options)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return attribute_of(self._envs.pool.env._pool, self._index, name)
+
+    def render(self) -> Any:
+        return self._envs.try_render_at(self._index)
+
+    def close(self) -> None:
+        # RLlib closes the parts, and never the whole.
+        self._envs.close()
