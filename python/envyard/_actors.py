@@ -27,8 +27,8 @@ _SECONDS_TO_WARN = 30.0
 _SECONDS_TO_SETTLE = 5.0
 
 
-class _ShardOrder(Order):
-    """An order for one shard. Autoreset, first-ready batches and filters that mix envs are left to the caller."""
+class _ShardConfig(EnvConfig):
+    """One shard. Autoreset, first-ready batches and filters that mix envs are left to the caller."""
 
     def arguments(self) -> tuple[str, dict[str, Any], dict[str, Any]]:
         env, options, context = super().arguments()
@@ -42,7 +42,7 @@ class _ShardActor:
 
     def build(self, config: EnvConfig) -> tuple[bytes, int] | Exception:
         try:
-            self.envs, self.buffer = VecEnv(order, order.build()), _connection.SharedBuffer()
+            self.envs, self.buffer = VecEnv(config, config.build()), _connection.SharedBuffer()
             self.host = self.envs._pool.host(self.buffer.allocate)
             return self.host.describe(), len(self.buffer.bytes)
         except Exception as error:
@@ -75,8 +75,8 @@ class ShardHandle:
     description: bytes
     room: _connection.Bytes
 
-    def __init__(self, order: Order, handles: Sequence[ShardHandle]) -> None:
-        self.order, self.handles = order, handles
+    def __init__(self, config: EnvConfig, handles: Sequence[ShardHandle]) -> None:
+        self.config, self.handles = config, handles
         self.node: str | None = None
         self.actor: Any = None
         # Without one, requests go through Ray.
@@ -92,8 +92,8 @@ class ShardHandle:
         # Ray ignores a soft affinity for such an actor.
         placement = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
         self.actor = ray.remote(_ShardActor).options(num_cpus=0, scheduling_strategy=placement).remote()
-        options = {"workers": max(1, int(node["Resources"].get("CPU", 1)) // neighbours), **self.order.options}
-        return self.actor.build.remote(_ShardOrder(self.order.env, options, self.order.first_env))
+        options = {"workers": max(1, int(node["Resources"].get("CPU", 1)) // neighbours), **self.config.options}
+        return self.actor.build.remote(_ShardConfig(self.config.env, options, self.config.first_env))
 
     def connect(self) -> None:
         """Under Ray Client the actors are on a network that the caller does not share."""
@@ -182,7 +182,7 @@ class ShardHandle:
 
     @property
     def _envs(self) -> str:
-        first, count = self.order.first_env, self.order.options["num_envs"]
+        first, count = self.config.first_env, self.config.options["num_envs"]
         return f"envs {first} to {first + count - 1}"
 
     def _wait_until_closed(self) -> Any:

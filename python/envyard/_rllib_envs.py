@@ -12,7 +12,7 @@ from gymnasium.wrappers.vector import DictInfoToList
 from ray.rllib.env import multi_agent_env, vector_env
 
 from ._parallel import make_parallel
-from ._shell import attribute_of
+from ._pool_owner import attribute_of
 from ._vec_env import LazyVectorEnv, make_vec
 
 ByAgent = dict[Any, Any]
@@ -25,7 +25,7 @@ class _FirstSeed:
     _first_seed: Any = None
     _overrules = False
 
-    def start_from(self: Self, seed: int | Sequence[int], *, overrule: bool = False) -> Self:
+    def follow(self: Self, seed: int | Sequence[int], *, overrule: bool = False) -> Self:
         """The next reset takes this seed if it is given none, and with `overrule` in any case."""
         self._first_seed, self._overrules = seed, overrule
         return self

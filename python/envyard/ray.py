@@ -27,13 +27,13 @@ def make_vec(env: EnvSource | None = None, num_envs: int | None = None, shards: 
         raise ValueError(f"shards must be between 1 and {_MOST_SHARDS}, not {shards}")
     if whole.options.get("render_mode") == "human":
         raise ValueError('shards cannot show a window; use render_mode="rgb_array"')
-    order = _ShardedOrder(whole.env, whole.options, shards=shards)
-    return RayVecEnv(order, order.build())
+    config = _ShardedConfig(whole.env, whole.options, shards=shards)
+    return RayVecEnv(config, config.build())
 
 
 @dataclasses.dataclass(frozen=True)
-class _ShardedOrder(Order):
-    """An order whose pool has its envs in actors."""
+class _ShardedConfig(EnvConfig):
+    """A configuration whose pool has its envs in actors."""
 
     shards: int = 2
 
@@ -68,15 +68,19 @@ class _ShardedOrder(Order):
             raise
 
 
+_Spread = _ShardedConfig
+"""The name under which pickles of release 0.1.0 hold it."""
+
+
 class RayVecEnv(VecEnv):
     """Envs in Ray actors that step together. `make_vec` builds one. Its results equal those of a local pool."""
 
-    _order: _ShardedOrder
+    _config: _ShardedConfig
 
     @property
     def nodes(self) -> list[str | None]:
         """The id of the node on which each shard runs."""
-        return [handle.node for handle in self._order.handles]
+        return [handle.node for handle in self._config.handles]
 
     def __enter__(self) -> RayVecEnv:
         return self

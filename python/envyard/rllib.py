@@ -16,7 +16,7 @@ from ray.rllib.env.multi_agent_env_runner import MultiAgentEnvRunner
 from ray.rllib.env.single_agent_env_runner import SingleAgentEnvRunner
 from ray.rllib.evaluation.rollout_worker import RolloutWorker
 
-from ._making import EnvSource, Order
+from ._making import EnvConfig, EnvSource
 from ._rllib_envs import GymnasiumVectorEnv, MultiAgentEnv, VectorEnv, expect_frozen, in_the_runner
 
 __all__ = ["SHARED_POLICY", "GymnasiumVectorEnv", "MultiAgentEnv", "VectorEnv", "configure"]
@@ -36,13 +36,13 @@ def configure(config: Config, /, env: EnvSource | None = None, *, adapt_frames: 
     """
     wanted = EnvConfig.of_one(env, options)
     # One env tells us whether it has agents, and shows a slip here and not inside a remote runner.
-    probe = Order(order.env, in_the_runner(order.options)).build()
+    probe = EnvConfig(wanted.env, in_the_runner(wanted.options)).build()
     agents = probe.describe()["agents"]
     has_agents = bool(agents)
     statistics = probe.filter_statistics()
-    spaces = [pair[0] for pair in map(order.native.World(probe).spaces, agents)] if has_agents else [probe.spaces()[0]]
+    spaces = [pair[0] for pair in map(wanted.native.World(probe).spaces, agents)] if has_agents else [probe.spaces()[0]]
     probe.close()
-    expect_frozen(order.options, statistics)
+    expect_frozen(wanted.options, statistics)
     # A `config` file has been read by now, since a remote runner may not have it.
     settings = {"env": wanted.portable_env(), **wanted.options}
     del settings["autoreset_mode"]
@@ -108,9 +108,9 @@ class _SeedEnvs(RLlibCallback):  # type: ignore[misc]
         env_runner.builds += 1
         if config.is_multi_agent:
             for world, seed in zip(env.envs, seeds):
-                world.unwrapped.start_from(seed)
+                world.unwrapped.follow(seed)
         elif config.seed is not None:
-            env.start_from(seeds)
+            env.follow(seeds)
 
 
 def _seeding_runner(base: type[Any]) -> type[Any]:
@@ -144,9 +144,9 @@ def _seeding_worker(base: type[Any]) -> type[Any]:
                 seeds, builds = _seeds(config, worker_index, builds, count), builds + 1
                 if config.env is VectorEnv:
                     envs = VectorEnv({**context, "num_envs": count})
-                    return envs if config.seed is None else envs.start_from(seeds)
+                    return envs if config.seed is None else envs.follow(seeds)
                 # With a seed in the config, RLlib at once resets each new env with one of its own.
-                return MultiAgentEnv(context).start_from(seeds[0], overrule=config.seed is not None)
+                return MultiAgentEnv(context).follow(seeds[0], overrule=config.seed is not None)
 
             super().__init__(config=config, worker_index=worker_index, **{**arguments, "env_creator": create})
 

@@ -15,7 +15,7 @@ from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.monitor import Monitor
 
 from . import _vec_env
-from ._making import EnvSource, Order
+from ._making import EnvConfig, EnvSource
 from ._sb3_monitor import MonitoredFactory, MonitorFiles, monitor_path
 
 Indices = int | Iterable[int] | None
@@ -56,25 +56,26 @@ def make_vec(
         theirs: Any = (env, num_envs or 1, seed, start_index, monitor_dir, wrapper_class, env_kwargs, vec_env_cls)
         return make_vec_env(*theirs, vec_env_kwargs, monitor_kwargs, wrapper_kwargs)  # type: ignore
 
-    order = _order(env, num_envs, env_kwargs, {**pool_options, **options})
-    ranks = range(start_index, start_index + order.options["num_envs"])
+    config = _config(env, num_envs, env_kwargs, {**pool_options, **options})
+    ranks = range(start_index, start_index + config.options["num_envs"])
     paths = [] if monitor_dir is None else [monitor_path(monitor_dir, rank) for rank in ranks]
     monitor = {
         key: value for key, value in (monitor_kwargs or {}).items() if (key, value) != ("allow_early_resets", True)
     }
-    if wrapper_class is not None or monitor.keys() - _PLAIN_MONITOR_KEYS:
+    has_real_monitors = wrapper_class is not None or bool(monitor.keys() - _PLAIN_MONITOR_KEYS)
+    if has_real_monitors:
         wrapper = wrapper_class and functools.partial(wrapper_class, **(wrapper_kwargs or {}))
         action_seeds = [None if seed is None else seed + rank for rank in ranks]
-        order, paths, monitor = _with_real_monitors(order, action_seeds, paths, monitor, wrapper), [], {}
-    elif (paths or monitor) and not order.options["episode_statistics"]:
+        config, paths, monitor = _with_real_monitors(config, action_seeds, paths, monitor, wrapper), [], {}
+    elif (paths or monitor) and not config.options["episode_statistics"]:
         raise ValueError("`monitor_dir` and `monitor_kwargs` need `episode_statistics`, which is switched off")
 
-    envs = VecEnv(_vec_env.VecEnv(order, order.build()), paths, **monitor)
+    envs = VecEnv(_vec_env.VecEnv(config, config.build()), paths, **monitor)
     # A list of factories is what a `vec_env_cls` gets, and that leaves the seeding to its caller.
     if seed is not None or not isinstance(env, list | tuple):
         envs.seed(seed)
-    if seed is not None:
-        envs.action_space.seed(seed + start_index)
+    if seed is not None and not has_real_monitors:
+        envs._seed_action_spaces(seed + start_index)
     return envs
 
 
@@ -96,7 +97,7 @@ def _options_in_place_of(vec_env_cls: object, kwargs: dict[str, Any]) -> dict[st
     return kwargs if vec_env_cls is None or vec_env_cls is make_vec else None
 
 
-def _order(env: EnvSource | None, num_envs: int | None, env_kwargs: Any, options: dict[str, Any]) -> Order:
+def _config(env: EnvSource | None, num_envs: int | None, env_kwargs: Any, options: dict[str, Any]) -> EnvConfig:
     if "autoreset_mode" in options:
         raise TypeError("Stable-Baselines3 always resets on the ending step, so `autoreset_mode` is no option here")
     if isinstance(env, str) and isinstance(env_kwargs, Mapping):
@@ -106,31 +107,31 @@ def _order(env: EnvSource | None, num_envs: int | None, env_kwargs: Any, options
             options[name] = env_kwargs.pop(name)
     if env_kwargs is not None:
         options["env_kwargs"] = env_kwargs
-    order = Order.of_many(env, num_envs, {**options, "autoreset_mode": "SameStep"})
-    order.options.setdefault("episode_statistics", True)
-    return order
+    config = EnvConfig.of_many(env, num_envs, {**options, "autoreset_mode": "SameStep"})
+    config.options.setdefault("episode_statistics", True)
+    return config
 
 
 def _with_real_monitors(
-    order: Order,
+    config: EnvConfig,
     action_seeds: Sequence[int | None],
     paths: Sequence[str],
     monitor_kwargs: Mapping[str, Any],
     wrapper: Callable[[Any], Any] | None,
-) -> Order:
-    options, count = dict(order.options), len(action_seeds)
+) -> EnvConfig:
+    options, count = dict(config.options), len(action_seeds)
     if options.get("preprocess") or options.get("backend") == "native":
         raise ValueError(
             "`wrapper_class` and these `monitor_kwargs` wrap Python envs, so they cannot go with `preprocess` or "
             'backend="native"; use `filters`, or a wrapper around the whole vector env'
         )
-    sources: Any = order.env if isinstance(order.env, list | tuple) else [order.env] * count
+    sources: Any = config.env if isinstance(config.env, list | tuple) else [config.env] * count
     if len(sources) != count:
         raise ValueError(f"there are {len(sources)} factories for {count} envs")
     limit = options.pop("max_episode_steps", None)
     each = itertools.zip_longest(sources, action_seeds, paths)
     factories = [MonitoredFactory(env, limit, seed, path, monitor_kwargs, wrapper) for env, seed, path in each]
-    return Order.of_many(factories, count, options)
+    return EnvConfig.of_many(factories, count, {**options, "episode_statistics": False})
 
 
 class VecEnv(vec_env.VecEnv):  # type: ignore[misc, unused-ignore]
@@ -152,6 +153,14 @@ class VecEnv(vec_env.VecEnv):  # type: ignore[misc, unused-ignore]
         self._info_keywords, self._files = tuple(info_keywords), None
         if monitor_paths:
             self._files = MonitorFiles(monitor_paths, getattr(envs.spec, "id", None), info_keywords, override_existing)
+
+    def _seed_action_spaces(self, seed: int) -> None:
+        """A Python env may sample its own, as for an opponent."""
+        self.action_space.seed(seed)
+        for env in range(self.num_envs if self.backend == "python" else 0):
+            space = self._pool.get_attr(env, "action_space")
+            space.seed(seed + env)
+            self._pool.set_attr(env, "action_space", space)
 
     def reset(self) -> Any:
         """Resets every env, with the seeds and options that `seed` and `set_options` have left."""

@@ -186,7 +186,7 @@ def on_a_doomed_node(cluster, **options):
         def lose():
             cluster.remove_node(node, allow_graceful=False)
             # On one machine an actor outlives its node for a moment, and answers even after Ray has given it up.
-            assert eventually(envs._order.handles[lost.argmax() // 2].connection.is_ready, 120)
+            assert eventually(envs._config.handles[lost.argmax() // 2].connection.is_ready, 120)
 
         yield envs, lost, lose
 
@@ -237,7 +237,7 @@ def test_shards_that_share_no_memory_with_the_caller_equal_a_local_pool(way, mak
     with envyard.ray.make_vec("Blackjack-v1", 5, autoreset_mode="SameStep") as envs:
         assert all(
             handle.connection is None if way == "ray" else not handle.connection.shares_buffer
-            for handle in envs._order.handles
+            for handle in envs._config.handles
         )
         assert_plays_as_local(envs, local, 12)
         snapshot = local.snapshot()

@@ -12,20 +12,20 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use clap::Parser;
-use envyard::{Config, Embedding, Registry, Result, VecEnv, error};
+use envyard::{CallerContext, Config, Registry, Result, VecEnv, error};
 
 use arguments::{Cli, Command, EnvArguments};
 
 /// What every subcommand builds its envs with.
 struct Maker<'a> {
     registry: &'a Registry,
-    embedding: CallerContext,
+    context: CallerContext,
 }
 
 impl Maker<'_> {
     /// With `--json`, stdout must hold our one object and nothing that an env prints.
-    fn embedding(&self, arguments: &EnvArguments) -> CallerContext {
-        CallerContext { print_to_stderr: arguments.json, ..self.embedding.clone() }
+    fn context(&self, arguments: &EnvArguments) -> CallerContext {
+        CallerContext { print_to_stderr: arguments.json, ..self.context.clone() }
     }
 
     /// Builds the envs, hands them to `work`, and closes them whatever happens, Ctrl-C included.
@@ -36,9 +36,9 @@ impl Maker<'_> {
         work: impl FnOnce(&mut VecEnv) -> Result<T>,
     ) -> Result<T> {
         signals::catch_requests_to_stop();
-        let embedding =
-            Embedding { interrupt: Some(Arc::new(signals::is_pending)), ..self.embedding(arguments) };
-        let mut envs = self.registry.make_embedded(config, &embedding)?;
+        let context =
+            CallerContext { interrupt: Some(Arc::new(signals::is_pending)), ..self.context(arguments) };
+        let mut envs = self.registry.make_embedded(config, &context)?;
         let done = work(&mut envs);
         if signals::take_pending() {
             print_to_stderr(format_args!("closing the envs; a second Ctrl-C stops at once"));
@@ -69,7 +69,7 @@ pub fn env_of(words: impl IntoIterator<Item = OsString>) -> Option<String> {
 /// Runs the command line, whose first word is the program's name, and returns the exit code.
 ///
 /// It takes over the process's signals. After Ctrl-C it closes the envs, and then ends the process by that signal.
-pub fn main(words: impl IntoIterator<Item = OsString>, registry: &Registry, embedding: Embedding) -> u8 {
+pub fn main(words: impl IntoIterator<Item = OsString>, registry: &Registry, context: CallerContext) -> u8 {
     signals::survive_file_size_limit();
     let cli = match Cli::try_parse_from(words) {
         Ok(cli) => cli,
@@ -78,7 +78,7 @@ pub fn main(words: impl IntoIterator<Item = OsString>, registry: &Registry, embe
             return usage.exit_code() as u8;
         }
     };
-    let maker = Maker { registry, embedding };
+    let maker = Maker { registry, context };
     let finished = match cli.command {
         Command::Run(arguments) => run::run(&arguments, &maker).map(|text| (text, 0)),
         Command::Bench(arguments) => bench::bench(&arguments, &maker).map(|text| (text, 0)),
@@ -102,7 +102,7 @@ pub fn main(words: impl IntoIterator<Item = OsString>, registry: &Registry, embe
 
 fn check(arguments: &EnvArguments, maker: &Maker) -> Result<(String, u8)> {
     let config = arguments.config()?;
-    let report = maker.registry.check_embedded(&config, &maker.embedding(arguments))?;
+    let report = maker.registry.check_embedded(&config, &maker.context(arguments))?;
     let json =
         serde_json::json!({ "env": config.env, "passed": report.passed(), "findings": report.findings });
     Ok((if arguments.json { json.to_string() } else { report.to_string() }, u8::from(!report.passed())))
