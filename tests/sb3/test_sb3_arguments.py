@@ -80,6 +80,16 @@ def test_without_a_seed_numpys_global_generator_decides():
     assert_same(first(envyard.sb3.make_vec), first(make_vec_env))
 
 
+def test_the_seed_reaches_an_env_that_samples_its_own_action_space():
+    class Opponent(Counter):
+        def moves(self):
+            return [self.action_space.sample() for _ in range(20)]
+
+    ours, theirs = envyard.sb3.make_vec(Opponent, 2, 4, 1, workers=1), make_vec_env(Opponent, 2, 4, 1)
+    assert ours.env_method("moves") == theirs.env_method("moves")
+    ours.close()
+
+
 def test_a_monitor_file_may_be_continued(tmp_path):
     for _ in range(2):
         monitor = {"monitor_dir": tmp_path, "monitor_kwargs": {"override_existing": False}}

@@ -20,10 +20,10 @@ HER |= {"learning_starts": 40, "replay_buffer_kwargs": {"copy_info_dict": True}}
 
 
 class Maze(InvalidActionEnvDiscrete):
-    """Draws its masks from its own generator, and its states from its action space, which `seed` must reach."""
+    """Draws from its own generator, and not from those that it would share with the learner."""
 
     def _choose_next_state(self):
-        self.state = self.action_space.sample()
+        self.state = self.np_random.integers(self.action_space.n)
         others = [action for action in self.possible_actions if action != self.state]
         self.invalid_actions = self.np_random.choice(others, self.n_invalid_actions, replace=False).tolist()
 
