@@ -1,7 +1,6 @@
 """Python envs with known answers, and ways to make them misbehave. Workers import this module."""
 
 import os
-import random
 import signal
 import time
 
@@ -220,6 +219,9 @@ def every_space():
     return spaces.Dict(entries)
 
 
+SHARED = {"generator": np.random.default_rng(0)}
+
+
 class Broken(Counter):
     """Has one of the faults that the conformance check looks for."""
 
@@ -234,14 +236,15 @@ class Broken(Counter):
         if self.fault == "stays ended":
             self.steps = steps
         if self.fault == "global state" and seed is not None:
-            random.seed(seed)
+            SHARED["generator"] = np.random.default_rng(seed)
         return np.zeros(1, np.float32), {}
 
     def step(self, action):
         _, *rest = super().step(action)
         self.total += 1
         value = {"out of bounds": 101, "nan": np.nan, "remembers": self.total % 97}.get(self.fault)
-        value = random.random() if self.fault == "global state" else self.np_random.random() if value is None else value
+        generator = SHARED["generator"] if self.fault == "global state" else self.np_random
+        value = generator.random() if value is None else value
         self.array[0] = value
         changed = {"reuses": self.array, "float64": self.array.astype(float), "shape": np.zeros(2, np.float32)}
         return changed.get(self.fault, self.array.copy()), *rest

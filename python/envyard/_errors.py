@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+
 
 class EnvError(RuntimeError):
     """An env raised, crashed, hung or returned something malformed."""
@@ -48,4 +50,9 @@ def from_native(kind: str, message: str, env_index: int | None, traceback: str |
     error = _CLASSES.get(kind, RuntimeError if env_index is None else EnvError)(message)
     if isinstance(error, EnvError):
         error.env_index, error.traceback = env_index, traceback
+    # An env that ran in this process has left its own exception, whose frames a debugger can enter.
+    local = sys.modules.get("envyard_worker.local")
+    original = local.LocalServer.take_error(traceback) if local and traceback else None
+    if original is not None:
+        error.__cause__, error.__traceback__ = original, original.__traceback__
     return error

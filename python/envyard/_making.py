@@ -12,14 +12,14 @@ import sys
 import weakref
 from collections.abc import Callable, Sequence
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
-import cloudpickle
 import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from . import _native, _wheels
+from ._context import CallerContext, interpreter_flags
 from ._references import Registration
 
 Factory = Callable[..., Any]
@@ -114,8 +114,14 @@ class EnvConfig:
 
     def portable_env(self) -> EnvSource:
         """The env, with its spec in place of an id that another process may not have registered."""
-        pickled = self._registered().get(self.env) if isinstance(self.env, str) else None
-        return self.env if pickled is None else cloudpickle.loads(pickled)
+        spec = gymnasium.registry.get(self.env) if isinstance(self.env, str) else None
+        if spec is None or _is_stock(spec):
+            return self.env
+        entry_point = spec.entry_point
+        if isinstance(entry_point, str) and entry_point.startswith("__main__:"):
+            # That process has another script, so a class of this one must go by value.
+            return dataclasses.replace(spec, entry_point=cast(Any, load_env_creator(entry_point)))
+        return spec if self.in_own_interpreter or callable(entry_point) else self.env
 
     @property
     def id(self) -> str | None:
@@ -175,9 +181,19 @@ class EnvConfig:
         for name in options if self.registration is not None else {"python"} & set(options):
             if isinstance(options[name], os.PathLike):
                 options[name] = os.fspath(options[name])
+        script = CallerContext(
+            in_caller=options.get("workers") == 0,
+            is_lone="num_envs" not in self.options,
+            is_same_interpreter=self.in_own_interpreter,
+            is_stock=_is_stock,
+        )
+        sent = [script.dumps(source) for source in self._sent_sources]
+        options = script.carry_arguments(options)
         context = {
-            "factories": [cloudpickle.dumps(factory) for factory in self._sent_factories],
-            "registered": self._registered(),
+            "script": script,
+            "factories": sent if self.id is None else [],
+            "registered": {self.id: sent[0]} if isinstance(self.env, EnvSpec) else {},
+            "python_flags": interpreter_flags() if self.in_own_interpreter else [],
             "difference": difference,
             "python": sys.executable,
             # Another interpreter has its own packages, but should find modules beside the user's script.
@@ -193,9 +209,10 @@ class EnvConfig:
         return pool
 
     @functools.cached_property
-    def _sent_factories(self) -> Sequence[object]:
+    def _sent_sources(self) -> Sequence[object]:
         in_caller = self.options.get("workers") == 0
-        return [_Reference(factory) if in_caller else factory for factory in self._factories()]
+        sources: Sequence[Any] = [self.env] if isinstance(self.env, EnvSpec) else self._factories()
+        return [_Reference(source) if in_caller else source for source in sources]
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
@@ -210,25 +227,6 @@ class EnvConfig:
         if isinstance(self.env, list | tuple) and len(factories) != wanted:
             raise ValueError(f"there are {len(factories)} factories for {wanted} envs")
         return factories  # type: ignore[return-value]
-
-    def _registered(self) -> dict[str, bytes]:
-        """The specs in the caller's registry that a worker may need, pickled."""
-        if isinstance(self.env, EnvSpec):
-            return {self.env.id: _pickled(self.env)}
-        own = gymnasium.registry.get(self.id or "")
-        if self.registration is not None and (own is None or _is_as_shipped(self.native, own)):
-            return {}
-        if not self.in_own_interpreter:
-            # That interpreter knows the ids of its own packages best.
-            is_local = own is not None and str(own.entry_point).startswith(("<", "__main__"))
-            return {own.id: _pickled(own)} if own is not None and is_local else {}
-        specs = {} if own is None else {own.id: _pickled(own)}
-        for name, spec in list(gymnasium.registry.items()):
-            if name not in specs and not _is_as_shipped(_native, spec):
-                # One that cannot be pickled must not stop an env that may never need it.
-                with contextlib.suppress(Exception):
-                    specs[name] = _pickled(spec)
-        return specs
 
     def _shows_gymnasium_env(self, pool: _native.Pool) -> bool:
         """Whether the env's own spaces and spec can come over, and are true of what the caller sees."""
@@ -272,15 +270,7 @@ def _with_dtype_by_name(filter: Any) -> Any:
     return filter
 
 
-def _is_as_shipped(native: ModuleType, spec: EnvSpec) -> bool:
-    """Whether a spec is of a native id, and the same as its reference's."""
-    stock = Registration.of(native, spec.id)
-    return stock is not None and stock.difference(spec) is None
-
-
-def _pickled(spec: EnvSpec) -> bytes:
-    # A worker does not import the user's script, so a class in it must go by value.
-    if isinstance(spec.entry_point, str) and spec.entry_point.startswith("__main__:"):
-        creator: Any = load_env_creator(spec.entry_point)
-        spec = dataclasses.replace(spec, entry_point=creator)
-    return bytes(cloudpickle.dumps(spec))
+def _is_stock(spec: Any) -> bool | None:
+    """Whether a spec is the same as its reference's, or None if its id is not native."""
+    stock = Registration.of(_native, spec.id) if isinstance(spec, EnvSpec) else None
+    return None if stock is None else stock.difference(spec) is None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import linecache
 import os
 import signal
@@ -9,6 +10,10 @@ import socket
 import struct
 import sys
 import types
+from typing import Any
+
+# What schedulers send to every process of a job before its end.
+_JOB_SIGNALS = [signal.SIGHUP, signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2, signal.SIGXCPU]
 
 
 def install(sources: list[str]) -> None:
@@ -45,22 +50,65 @@ def die_with_parent(lifeline: int) -> None:
         pass
 
 
-def main(inherited: socket.socket, paths: str, sources: list[str]) -> None:
-    """Takes the socket off stdin and serves. `paths` has one entry a line; `*` stands for our own."""
-    parent = inherited.dup()
-    os.dup2(os.open(os.devnull, os.O_RDONLY), inherited.detach())
-    descriptors = parent.recvmsg(1, socket.CMSG_SPACE(8))[1]
-    if not descriptors:
-        return
-    memory, lifeline = struct.unpack("ii", descriptors[0][2])
-    os.set_inheritable(memory, False)
-    os.set_inheritable(lifeline, False)
-    die_with_parent(lifeline)
-    sys.path[:] = [entry for path in paths.split("\n") for entry in (sys.path if path == "*" else [path])]
-    try:
-        install(sources)
-    except ImportError as error:
-        reply = f"X{error}".encode()
-        parent.sendall(struct.pack("=Q", len(reply)) + reply)
-        return
-    sys.modules["envyard_worker.server"].serve(parent, memory)
+def outlive_job_signals() -> None:
+    """Leaves it to the caller what such a signal means. Processes that an env starts can still be ended by one."""
+
+    def ignore(*_: Any) -> None:
+        pass
+
+    def reset_in_child() -> None:
+        for number in _JOB_SIGNALS:
+            if signal.getsignal(number) is ignore:
+                signal.signal(number, signal.SIG_DFL)
+        unblock()
+
+    def unblock() -> None:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _JOB_SIGNALS)
+
+    for number in _JOB_SIGNALS:
+        # A handler, since programs would inherit SIG_IGN.
+        signal.signal(number, ignore)
+        signal.siginterrupt(number, False)
+    # A child must not lose a signal that comes right after the fork.
+    os.register_at_fork(
+        before=lambda: signal.pthread_sigmask(signal.SIG_BLOCK, _JOB_SIGNALS),
+        after_in_parent=unblock,
+        after_in_child=reset_in_child,
+    )
+
+
+def leave_terminal() -> None:
+    """A background process that touches its controlling terminal is stopped for ever. Without one, it gets an error."""
+    import fcntl
+    import termios
+
+    with contextlib.suppress(OSError), open("/dev/tty", "rb", buffering=0) as terminal:
+        fcntl.ioctl(terminal, getattr(termios, "TIOCNOTTY", 0x5422 if sys.platform == "linux" else 0x20007471))
+
+
+def main(inherited: socket.socket, paths: list[str], sources: list[str]) -> None:
+    """Takes the socket off stdin and serves. In `paths`, `*` stands for the interpreter's own."""
+    outlive_job_signals()
+    leave_terminal()
+    # A closed stream's number must not pass to a socket or to shared memory.
+    while (null := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(null, True)
+    with inherited.dup() as parent:
+        os.dup2(null, inherited.detach())
+        os.close(null)
+        control = parent.recvmsg(1, socket.CMSG_SPACE(12))[1]
+        if not control:
+            return
+        descriptors = memoryview(control[0][2]).cast("i").tolist()
+        for descriptor in descriptors:
+            os.set_inheritable(descriptor, False)
+        memory, lifeline, *context = descriptors
+        die_with_parent(lifeline)
+        sys.path[:] = [entry for path in paths for entry in (sys.path if path == "*" else [path])]
+        try:
+            install(sources)
+        except ImportError as error:
+            reply = f"X{error}".encode(errors="backslashreplace")
+            parent.sendall(struct.pack("=Q", len(reply)) + reply)
+            return
+        sys.modules["envyard_worker.serving"].serve(parent, memory, context[0] if context else None)

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import collections
+import functools
+import io
 import pickle
 import struct
 import sys
+import types
 from typing import Any, Callable
 
 import numpy as np
 
 from .failure import Failure, summary
 
-MAX_DEPTH = 60
+MAX_DEPTH = 58
 DTYPES = [np.dtype(code) for code in ("?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8")]
 DTYPE_CODES = {dtype: code for code, dtype in enumerate(DTYPES)}
 _STRUCT_CODES = "?bhiqBHIQefd"
@@ -22,22 +25,68 @@ _NUMBERS.update({bool: (0, 0), int: (0, 4), float: (0, 11)})
 _tagged = struct.Struct("=cq").pack
 
 
+# A value may hold one list many times over, and so be tiny in Python and vast as a message.
+_MOST_REPEATED_ITEMS = 100_000
+
+
 def dumps(value: Any) -> bytes:
     """A pickle, by cloudpickle where that is installed, so that classes sent by value can go back."""
+    data = io.BytesIO()
+    pickler_class()(data, protocol=4).dump(value)
+    return data.getvalue()
+
+
+@functools.lru_cache(maxsize=None)
+def pickler_class() -> Any:
+    """Where a class that goes by value is known already, cloudpickle would replace its methods and attributes by
+    copies, with copies of their globals. This pickler leaves such a class alone."""
     try:
         import cloudpickle
     except ImportError:
-        return pickle.dumps(value, protocol=4)
-    return bytes(cloudpickle.dumps(value, protocol=4))
+        return pickle.Pickler
+
+    # This is nested so that it travels by value too.
+    def fill_if_new(cls: type, state: tuple[Any, Any, list[str]]) -> None:
+        fill, attributes, own_methods = state
+        if not any(name in vars(cls) for name in own_methods):
+            fill(cls, attributes)
+
+    class Pickler(cloudpickle.CloudPickler):  # type: ignore[misc]
+        def reducer_override(self, value: Any) -> Any:
+            reduced = super().reducer_override(value)
+            if not isinstance(value, type) or reduced is NotImplemented or len(reduced) != 6:
+                return reduced
+            own = f"{value.__qualname__}."
+            codes = {name: it for name, it in vars(value).items() if isinstance(it, types.FunctionType)}
+            methods = [name for name, it in codes.items() if it.__qualname__.startswith(own)]
+            return (*reduced[:2], (reduced[5], reduced[2], methods), None, None, fill_if_new)
+
+    return Pickler
 
 
-def encode(value: Any, depth: int = 0) -> bytes:
-    """Any value. What Rust has no type for goes as a pickle."""
+class _TooTangled(Exception):
+    """A value refers to itself, is too deep or repeats too much to be spelt out."""
+
+
+def encode(value: Any, levels: int = 0) -> bytes:
+    """Any value. What Rust has no type for goes as a pickle, but for the outer `levels`, which Rust looks into."""
+    try:
+        return _encode(value, 0, {})
+    except _TooTangled:
+        if not levels or type(value) not in (dict, list):
+            return _pickled(value)
+    parts = value if type(value) is list else [part for entry in value.items() for part in entry]
+    head = _tagged(b"l" if type(value) is list else b"m", len(value))
+    return head + b"".join([encode(part, levels - 1) for part in parts])
+
+
+def _encode(value: Any, depth: int, seen: dict[int, int]) -> bytes:
+    """`seen` has the ids of the containers so far, and under 0 the number of items that have been repeated."""
     kind = type(value)
     if kind is np.ndarray and value.dtype in DTYPE_CODES:
         header = struct.pack(f"=cBq{value.ndim}q", b"a", DTYPE_CODES[value.dtype], value.ndim, *value.shape)
         return header + bytes(value.tobytes())
-    if kind is str:
+    if kind is str or kind is np.str_:
         try:
             text = value.encode()
             return _tagged(b"s", len(text)) + bytes(text)
@@ -56,18 +105,32 @@ def encode(value: Any, depth: int = 0) -> bytes:
         return _tagged(b"b", len(value)) + bytes(value)
     elif isinstance(value, np.generic) and value.dtype in DTYPE_CODES:
         return b"S" + bytes([DTYPE_CODES[value.dtype]]) + value.tobytes()
-    elif depth < MAX_DEPTH:
-        if kind is dict or kind is collections.OrderedDict:
-            parts = [encode(part, depth + 1) for entry in value.items() for part in entry]
-            return _tagged(b"m", len(value)) + b"".join(parts)
+    else:
+        is_dict = kind is dict or kind is collections.OrderedDict
         tag = b"l" if kind is list else b"u" if kind is tuple else b"g" if kind.__name__ == "GraphInstance" else None
-        if tag:
-            return b"".join([_tagged(tag, len(value)), *[encode(item, depth + 1) for item in value]])
+        if is_dict or tag:
+            if id(value) in seen:
+                seen[0] = seen.get(0, 0) + len(value)
+            if depth >= MAX_DEPTH or seen.get(0, 0) > _MOST_REPEATED_ITEMS:
+                raise _TooTangled
+            seen[id(value)] = 1
+            items = [part for entry in value.items() for part in entry] if is_dict else value
+            return b"".join([_tagged(tag or b"m", len(value)), *[_encode(item, depth + 1, seen) for item in items]])
+    return _pickled(value)
+
+
+def _pickled(value: Any) -> bytes:
     try:
         pickled = dumps(value)
     except Exception as error:
-        raise Failure("MalformedResult", f"a {kind.__name__} cannot leave the worker: {summary(error)}") from None
+        raise Failure(
+            "MalformedResult", f"a {type(value).__name__} cannot leave the worker: {summary(error)}"
+        ) from None
     return _tagged(b"p", len(pickled)) + pickled
+
+
+class InfosByAgent(dict):  # type: ignore[type-arg]
+    """An info whose values are the agents' infos."""
 
 
 _packers: dict[tuple[Any, ...], tuple[bytes, Callable[..., bytes]] | None] = {}
@@ -75,6 +138,8 @@ _packers: dict[tuple[Any, ...], tuple[bytes, Callable[..., bytes]] | None] = {}
 
 def encode_info(info: dict[Any, Any]) -> bytes:
     """An info. One that holds only numbers takes a single call of a packer that is kept for its keys."""
+    if type(info) is InfosByAgent:
+        return encode(dict(info), 2)
     signature = (*info, *map(type, info.values()))
     try:
         packer = _packers[signature]
@@ -87,7 +152,7 @@ def encode_info(info: dict[Any, Any]) -> bytes:
             return packer[0] + packer[1](*info.values())
         except struct.error:  # An integer of more than 64 bits.
             pass
-    return encode(dict(info))
+    return encode(dict(info), 1)
 
 
 def _packer(info: dict[Any, Any]) -> tuple[bytes, Callable[..., bytes]] | None:

@@ -39,9 +39,12 @@ class Hosted:
     def __init__(self, env: Any, render_mode: str | None) -> None:
         if not all(hasattr(env, name) for name in ("reset", "step", "observation_space", "action_space")):
             raise Failure("InvalidArgument", f"expected an env with reset, step and two spaces, got {env!r}")
-        self.env, self.render_mode = env, render_mode
+        self.env, self.render_mode, self.innermost = env, render_mode, getattr(env, "unwrapped", env)
+        self.checked_spaces, self.is_closed = self.spaces(), False
+        # The library that gives this env the whole process, if any.
+        self.exclusive_library: str | None = None
         library, version = library_of(env)
-        parameters = inspect.signature(getattr(env, "unwrapped", env).reset).parameters
+        parameters = inspect.signature(self.innermost.reset).parameters
         self._reset_takes_seed = "seed" in parameters
         takes_anything = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
         is_old = library != "gymnasium" and not self._reset_takes_seed and not takes_anything
@@ -64,6 +67,10 @@ class Hosted:
         observation, reward, done, info = result
         truncated = info.get("TimeLimit.truncated", False)
         return observation, reward, False if truncated else done, truncated, info
+
+    def spaces(self) -> tuple[Any, Any]:
+        """The observation space and the action space, as they are now."""
+        return self.env.observation_space, self.env.action_space
 
     def render(self) -> Any:
         """The env's picture or text, or None without a render mode."""
@@ -102,5 +109,7 @@ class Hosted:
         setattr(holders[-1] if holders else self.env, name, value)
 
     def close(self) -> None:
-        """Closes the env, if it can be."""
-        getattr(self.env, "close", lambda: None)()
+        """Closes the env, once."""
+        if not self.is_closed:
+            self.is_closed = True
+            getattr(self.env, "close", lambda: None)()

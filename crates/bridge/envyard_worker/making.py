@@ -6,15 +6,15 @@ import copy
 import difflib
 import importlib
 import importlib.util
-import pickle
+import inspect
 import re
 import sys
-from typing import Any, Callable, Iterator
+from typing import Any, Iterator
 
-from . import parallel
+from . import exclusive, parallel, script
 from .atari import AtariFrames
 from .failure import Failure, summary
-from .hosted import Hosted, predates_five_parts
+from .hosted import Hosted, library_of, predates_five_parts
 
 _DISTRIBUTIONS = {"Box2D": "gymnasium[box2d]", "mujoco": "gymnasium[mujoco]", "cv2": "opencv-python"}
 # envyard does the work of these wrappers, for every backend.
@@ -27,40 +27,22 @@ def make(recipe: dict[str, Any]) -> tuple[Hosted, int | None]:
     as_frames, recipe = kwargs.pop("envyard:atari_frames", False), {**recipe, "kwargs": kwargs}
     try:
         if name is None:
-            factory = pickle.loads(recipe["factory"])
-            env, limit = _with_registrations(lambda: factory(**kwargs), recipe["registered"]), None
+            env, limit = script.loads(recipe["factory"])(**kwargs), None
         else:
-            env, limit = _peel(_with_registrations(lambda: _by_id(name, recipe), recipe["registered"]))
+            env, limit = _peel(_by_id(name, recipe), recipe["max_episode_steps"])
     except Failure:
         raise
     except Exception as error:
         if isinstance(error, ImportError) or type(error).__name__ == "DependencyNotInstalled":
             raise _not_installed(name, error, recipe["packages"]) from error
+        if "multiple emulator instances" in str(error):
+            raise Failure("InvalidArgument", f"{summary(error)}; {exclusive.ADVICE}") from error
         unexpected = isinstance(error, TypeError) and re.search(r"unexpected keyword argument '(\w+)'", str(error))
         if unexpected and unexpected[1] in kwargs:
             raise Failure("UnknownArgument", f"unknown argument `{unexpected[1]}`: {summary(error)}") from None
         raise
     env = AtariFrames(env) if as_frames else parallel.as_one(env)
     return Hosted(env, kwargs.get("render_mode")), limit
-
-
-def _with_registrations(build: Callable[[], Any], registered: dict[str, bytes]) -> Any:
-    """Builds, registering the caller's own ids as they turn out to be needed. Unpickling all would import much."""
-    while True:
-        try:
-            return build()
-        except Exception as error:
-            if not type(error).__module__.startswith("gymnasium.error"):
-                raise
-            registry = sys.modules["gymnasium"].registry
-            words = set(re.findall(r"[\w.-]+", str(error).replace(". ", " ")))
-            stems = {
-                name: {name, *re.sub(r"-v\d+$", "", name).split("/")} for name in registered if name not in registry
-            }
-            wanted = [name for name in stems if stems[name] & words]
-            if not wanted:
-                raise
-            registry.update({name: pickle.loads(registered[name]) for name in wanted})
 
 
 def _libraries() -> Iterator[Any]:
@@ -83,7 +65,7 @@ def _find(name: str, registered: dict[str, bytes], packages: dict[str, str]) -> 
     if module:
         importlib.import_module(module)
     elif name in registered:
-        return importlib.import_module("gymnasium"), pickle.loads(registered[name])
+        return importlib.import_module("gymnasium"), script.loads(registered[name])
     known = list(registered)
     missing = [package for package in packages if importlib.util.find_spec(package) is None]
     for package in [None, *packages]:
@@ -121,18 +103,23 @@ def _by_id(name: str, recipe: dict[str, Any]) -> Any:
     if predates_five_parts(library.__name__, library.__version__):
         kwargs.pop("render_mode", None)
         return library.make(spec.id, **kwargs)
-    # Through the spec, so that `make` takes no argument for one of its own.
-    spec = copy.copy(spec)
-    spec.kwargs = {**spec.kwargs, **kwargs}
+    # Through the spec go only those that `make` would take for its own, since it copies what a spec holds.
+    spec, own = copy.copy(spec), set(inspect.signature(library.make).parameters)
+    spec.kwargs = {**spec.kwargs, **{key: kwargs.pop(key) for key in own & set(kwargs)}}
     if limit is not None:
         spec.max_episode_steps = limit if limit > 0 else None
-    return library.make(spec, disable_env_checker=True)
+    return library.make(spec, disable_env_checker=True, **kwargs)
 
 
-def _peel(env: Any) -> tuple[Any, int | None]:
+def _peel(env: Any, given_limit: int | None) -> tuple[Any, int | None]:
+    """The env without the wrappers whose work envyard does. A time limit inside the outermost one stays."""
     limit = None
     while type(env).__name__ in _REDUNDANT and type(env).__module__.startswith(("gymnasium.", "gym.")):
         if type(env).__name__ == "TimeLimit":
+            # Where the user has removed the id's limit, this is an inner one, unless Gym is too old to be told.
+            is_inner = given_limit == -1 and not predates_five_parts(*library_of(env))
+            if limit is not None or is_inner:
+                break
             limit = int(env._max_episode_steps)
         env = env.env
     if limit is not None and getattr(env.unwrapped, "spec", None) is not None:

@@ -11,6 +11,7 @@ from typing import Any, Callable, Iterator
 import numpy as np
 
 from . import spaces
+from .codec import InfosByAgent
 from .failure import Failure, malformed
 
 PRESENT, TERMINATED, TRUNCATED = 1, 2, 4
@@ -23,7 +24,7 @@ class Reported(dict):  # type: ignore[type-arg]
 
 
 class World:
-    """Reports an agent from the call in which it appears to the step that ends it, and never after."""
+    """Reports an agent from the call in which it appears to the step that ends it, and again if it comes back."""
 
     def __init__(self, env: Any) -> None:
         from gymnasium.spaces import Dict
@@ -36,7 +37,13 @@ class World:
         self.action_space = Dict([(agent, env.action_space(agent)) for agent in self._slots])
         # Each live agent's latest observation, since many envs give none on the step that ends it.
         self._live: dict[Any, Any] = {}
+        # The agents that have ended, and of those the ones that the env goes on reporting.
         self._ended: set[Any] = set()
+        self._lingering: set[Any] = set()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Snapshots of format 1 do not tell the two apart.
+        vars(self).update({"_lingering": set(state["_ended"]), **state})
 
     def __getattr__(self, name: str) -> Any:
         if name == "env" or name.startswith("__"):
@@ -55,26 +62,33 @@ class World:
     def reset(self, seed: int | None, options: dict[str, Any] | None) -> tuple[Reported, dict[Any, Any]]:
         """Starts an episode."""
         observations, infos = _dicts(self.env.reset(seed=seed, options=options), "observations", "infos")
-        self._live, self._ended = {}, set()
+        self._live, self._ended, self._lingering = {}, set(), set()
         if not self.env.agents:
             raise Failure("MalformedResult", "`agents` is empty after the reset")
         joined = {agent: observations[agent] for agent in self.env.agents if agent in observations}
-        return self._report(joined, {}, {}, {}), self._infos(infos, joined)
+        return self._report(joined, {}, {}, {}), self._infos(infos, joined, observations)
 
     def step(self, actions: dict[Any, Any]) -> tuple[Reported, float, bool, bool, dict[Any, Any]]:
         """Steps the live agents. The world terminates when none is left."""
         result = self.env.step({agent: actions[agent] for agent in self._live})
         *results, infos = _dicts(result, "observations", "rewards", "terminations", "truncations", "infos")
         reported = self._report(*results)
-        return reported, 0.0, not self._live, False, self._infos(infos, reported)
+        return reported, 0.0, not self._live, False, self._infos(infos, reported, results[0])
 
     def _report(self, observations: Any, rewards: Any, terminated: Any, truncated: Any) -> Reported:
         earned, flags = [0.0] * len(self._slots), bytearray(len(self._slots))
         reported, playing = Reported(), dict.fromkeys(self.env.agents)
         joining = (agent for agent in observations if agent in playing or agent in terminated)
+        self._lingering = {agent for agent in self._lingering if agent in observations}
         for agent in {**self._live, **playing, **dict.fromkeys(joining)}:
             if agent in self._ended:
-                continue
+                plays_on = agent in playing and not (terminated.get(agent) or truncated.get(agent))
+                if agent not in observations or (agent in self._lingering and not plays_on):
+                    continue
+                # One that has been away may end as it comes back, but many envs list all agents on their last step.
+                if not plays_on and not rewards.get(agent):
+                    continue
+                self._ended.remove(agent)
             if agent not in self._slots:
                 raise Failure("MalformedResult", f"the agent {agent!r} is not among `possible_agents`")
             slot = self._slots[agent]
@@ -88,12 +102,19 @@ class World:
             if ending:
                 del self._live[agent]
                 self._ended.add(agent)
+                self._lingering.add(agent)
         reported.results = struct.pack(f"={len(earned)}d", *earned) + flags
         return reported
 
-    def _infos(self, infos: dict[Any, Any], reported: dict[Any, Any]) -> dict[Any, Any]:
+    def _infos(self, infos: dict[Any, Any], reported: dict[Any, Any], observations: dict[Any, Any]) -> InfosByAgent:
         """Those of the reported agents, unless they are empty, and any entries that are no agent's."""
-        return {key: info for key, info in infos.items() if (key in reported and info) or key not in self._slots}
+        slots = self._slots
+        kept = InfosByAgent(
+            {key: info for key, info in infos.items() if (key in reported and info) or key not in slots}
+        )
+        if not observations.keys() <= slots.keys():
+            kept["world_observations"] = {key: value for key, value in observations.items() if key not in slots}
+        return kept
 
 
 def _dicts(result: Any, *names: str) -> Any:

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import collections
+import ctypes
 import functools
+import io
 import pickle
 import types
 from typing import Any, Tuple
 
 import numpy as np
 
-from .codec import dumps
+from .codec import pickler_class
 from .failure import Failure, summary
 
 _CODE = (type, types.FunctionType, types.BuiltinFunctionType, types.ModuleType, types.MethodType)
@@ -24,11 +26,41 @@ def exact_pickle(env: Any) -> bytes:
     """The env's pickle. Fails, saying why, if a copy made from it would differ."""
     # EzPickle first: unpickling such an env would start a whole new simulator for nothing.
     _refuse_ez_pickle(getattr(env, "unwrapped", env), None)
+    pickled = io.BytesIO()
+    pickler, unpickler = pickler_class()(pickled, protocol=4), None
     try:
-        data = dumps(env)
-        copy = pickle.loads(data)
-    except Exception as error:
-        raise _refusal(f"the env cannot be pickled: {summary(error)}") from None
+        try:
+            pickler.dump(env)
+            unpickler = pickle.Unpickler(io.BytesIO(pickled.getvalue()))
+            copy = unpickler.load()
+        except Exception as error:
+            raise _refusal(f"the env cannot be pickled: {summary(error)}") from None
+        _expect_equal(env, copy)
+    finally:
+        # The pickler's memo has the originals, some of which unpickle to themselves.
+        originals = pickler.memo.copy()
+        for each in unpickler.memo.copy().values() if unpickler else ():
+            if hasattr(type(each), "__del__") and id(each) not in originals:
+                _skip_finalizer(each)
+    return pickled.getvalue()
+
+
+def _skip_finalizer(copy: Any) -> None:
+    """Keeps part of a trial copy from releasing what the live env still uses, such as a descriptor."""
+    kind: Any = type(copy)
+    if isinstance(kind.__del__, types.FunctionType):
+        try:
+            object.__setattr__(copy, "__class__", _without_finalizer(kind))
+        except Exception:  # Its class cannot be extended, so it must never be freed.
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(copy))
+
+
+@functools.lru_cache(maxsize=256)
+def _without_finalizer(kind: type) -> type:
+    return type(kind)(kind.__name__, (kind,), {"__slots__": (), "__del__": lambda _: None})
+
+
+def _expect_equal(env: Any, copy: Any) -> None:
     # A stack of our own, since a linked structure may be deeper than Python's.
     pending: list[_Pair] = [(env, copy, None)]
     seen: dict[int, Any] = {}
@@ -47,7 +79,6 @@ def exact_pickle(env: Any) -> bytes:
         if parts:
             seen[id(original)] = original
             pending += parts
-    return data
 
 
 def _spelt(path: Any) -> str:

@@ -2,49 +2,49 @@
 
 from __future__ import annotations
 
+import contextlib
+import io
 import mmap
-import os
 import pickle
 import platform
-import select
-import socket
 import struct
 import sys
-import time
 import types
 from typing import Any, Iterator
 
 import numpy as np
 
-from . import parallel, spaces
+from . import caller, exclusive, parallel, script, spaces
 from .codec import DTYPES, decode, encode, encode_info
 from .failure import Failure, describe, malformed
+from .generators import PROCESS, Generators
 from .hosted import Hosted, layers, library_of
 from .inspection import inspect
 from .making import make
 from .pickling import exact_pickle
+from .usage import GLOBAL_GENERATOR, names_used_by
 
 ADVANCE = ord("A")
 STEP, HOLD = 0, 3
-# How long to poll for the next request before sleeping. Waking takes as long as many cheap steps.
-POLL_SECONDS = 0.001
-MOST_SLEEPS = 255
+# The levels of a reply that Rust reads, and that must therefore not go as one pickle.
+_STRUCTURE = {"build": 2, "each": 1}
 _NUMBERS = {float, int, np.float64, np.float32}
 _FLAGS = {bool, np.bool_}
 _transition = struct.Struct("=cd??").pack
-_length = struct.Struct("=Q")
 
 
 class Server:
     """The envs of one worker, and their columns in shared memory."""
 
-    def __init__(self, memory: int, in_caller: bool = False) -> None:
-        self.memory, self.in_caller = memory, in_caller
+    def __init__(self, memory: int, generators: Generators) -> None:
+        self.memory, self.generators = memory, generators
         # The env that is running, counted from 1, for the parent to blame if this process dies or hangs.
         self.running = memoryview(mmap.mmap(memory, 8)).cast("q")
         self.envs: list[Hosted] = []
         self.recipes: list[dict[str, Any]] = []
-        self.replaced: dict[int, Hosted] = {}
+        self.places: dict[int, int] = {}
+        # The envs that a restore has replaced, with their generators, until it is known to have worked.
+        self.replaced: dict[int, tuple[Hosted, Any]] = {}
 
     def handle(self, request: bytes) -> bytes:
         """The reply to a request."""
@@ -54,15 +54,25 @@ class Server:
                 self.advance(request, replies)
             else:
                 name, env, *arguments = decode(request, 1)[0]
-                self.running[0] = env + 1
-                replies += b"V", encode(getattr(self, name)(env, *arguments))
+                self.enter(env)
+                replies += b"V", encode(getattr(self, name)(env, *arguments), _STRUCTURE.get(name, 0))
         except BaseException as error:
-            # In the caller's own process, this is the user's Ctrl-C.
-            if self.in_caller and isinstance(error, KeyboardInterrupt):
-                raise
-            replies.append(b"E" + encode((self.running[0] - 1, *describe(error))))
+            replies.append(b"E" + encode((self.running[0] - 1, *self.describe_error(error))))
         self.running[0] = 0
         return b"".join(replies)
+
+    def describe_error(self, error: BaseException) -> tuple[str, str, str]:
+        """The kind, the message and the traceback."""
+        kind, message, traceback = describe(error)
+        if type(error).__name__ == "BdbQuit" or isinstance(error, EOFError) or "/dev/tty" in message:
+            message += "; if that needs a terminal, which a worker lacks, run the env in the caller with `workers=0`"
+        return kind, message, traceback
+
+    def enter(self, index: int) -> None:
+        """Marks the start of a call into an env."""
+        self.running[0] = index + 1
+        if index < len(self.envs):
+            self.generators.switch(index)
 
     def advance(self, request: bytes, replies: list[bytes]) -> None:
         """Gives each env its command. This loop is the worker's whole cost for a step."""
@@ -70,11 +80,16 @@ class Server:
         end = 1 + len(envs)
         seeds, options, sent = decode(request, end)[0] if len(request) > end else (None, None, ())
         actions = self.read_actions(iter(sent)) if STEP in request[1:end] else ()
+        generators = self.generators
+        swaps = generators.are_used or generators.steps_to_watch > 0
+        generators.steps_to_watch -= 1
         for index, command in enumerate(request[1:end]):
             if command == HOLD:
                 continue
             running[0] = index + 1
             if command == STEP:
+                if swaps:
+                    generators.switch(index)
                 result = envs[index].step(actions[index])
                 try:
                     observation, reward, terminated, truncated, info = result
@@ -87,6 +102,7 @@ class Server:
                 head = _transition(b"s", reward, terminated, truncated)
             else:
                 head, (observation, info) = b"r", self.reset(index, seeds, options)
+                swaps = swaps or generators.are_used
             if type(info) is not dict and not isinstance(info, dict):
                 raise malformed("a dict as the info", info)
             reply(head + (encode_info(info) if info else b"n") + write(index, observation))
@@ -95,24 +111,31 @@ class Server:
         """Resets one env, with its own copy of the options."""
         seed = seeds[index] if seeds else None
         seed = None if seed is None else int.from_bytes(seed, "little")
+        self.generators.start_reset(index, seed)
         result = self.envs[index].reset(seed=seed, options=options[index] if options else None)
+        self.generators.switch(PROCESS)
+        self.expect_fixed_spaces(self.envs[index])
         if not isinstance(result, (tuple, list)) or len(result) != 2:
             raise malformed("an observation and an info", result)
         return result[0], result[1]
 
     def build(self, _: int, shared: dict[str, Any], recipes: list[dict[str, Any]]) -> dict[str, Any]:
-        """Builds the envs, and describes them."""
+        """Builds the envs, and describes them. It stops after one that needs the process to itself."""
         self.recipes = [{**shared, **recipe} for recipe in recipes]
-        for index, recipe in enumerate(self.recipes):
+        self.generators.first_env, self.bounds_may_differ = shared["first_env"], shared["bounds_may_differ"]
+        for index in range(len(recipes)):
             self.running[0] = index + 1
-            hosted, limit = make(recipe)
+            hosted, limit = self.make(index)
             self.envs.append(hosted)
             if index == 0:
-                self.spaces = self.describe_spaces(hosted)
+                self.spaces = hosted.spaces()
             self.expect_same_spaces(hosted)
+            if self.is_full(hosted):
+                break
         first = self.envs[0]
         return {
-            "spaces": self.spaces,
+            "spaces": spaces.descriptions(*self.spaces),
+            "layouts": encode(spaces.layouts(*self.spaces)),
             "has_agents": isinstance(first.env, parallel.World),
             "metadata": {key: value for key, value in first.metadata().items() if _travels(value)},
             "max_episode_steps": limit,
@@ -122,16 +145,58 @@ class Server:
             "identities": [_identity(hosted.env) for hosted in self.envs],
         }
 
-    def describe_spaces(self, hosted: Hosted) -> tuple[Any, Any]:
-        """The observation space and the action space, for Rust."""
-        return spaces.describe(hosted.env.observation_space), spaces.describe(hosted.env.action_space)
+    def make(self, index: int) -> tuple[Hosted, int | None]:
+        """A new env for a place, and its time limit."""
+        recipe = self.recipes[index]
+        shared, own = map(self.open_arguments, self.carried_arguments(recipe["place"]))
+        self.generators.start_building(index)
+        hosted, limit = make({**recipe, "kwargs": {**shared, **recipe["kwargs"], **own}})
+        place = self.places.get(id(hosted.innermost), index)
+        if place != index and self.envs[place].innermost is hosted.innermost:
+            advice = "build a new env on each call, as `lambda: MyEnv()` does"
+            raise Failure("InvalidArgument", f"the factory has returned the same object as for another env; {advice}")
+        self.places[id(hosted.innermost)] = index
+        return self.admit(hosted), limit
+
+    def admit(self, hosted: Hosted) -> Hosted:
+        """Notes what a new env needs of the process."""
+        names = names_used_by(hosted.env)
+        self.generators.are_used |= GLOBAL_GENERATOR in names
+        hosted.exclusive_library = exclusive.library_in(names)
+        return hosted
+
+    def carried_arguments(self, place: int) -> list[dict[str, Any]]:
+        """The arguments that the caller passes on itself: those of all envs, and those of one."""
+        carried: list[dict[str, Any]] = (
+            caller.ask("arguments", place) if caller.facts.get("has_arguments") else [{}, {}]
+        )
+        return carried
+
+    def open_arguments(self, carried: dict[str, Any]) -> dict[str, Any]:
+        """Each is a pickle or, in the caller, perhaps a function that gives it."""
+        return {name: script.loads(it) if isinstance(it, bytes) else it() for name, it in carried.items()}
+
+    def is_full(self, latest: Hosted) -> bool:
+        """Whether no more envs may join this process."""
+        return latest.exclusive_library is not None
 
     def expect_same_spaces(self, hosted: Hosted) -> None:
         """Fails unless an env can share a batch with the first."""
-        for name, ours, theirs in zip(("observation", "action"), self.describe_spaces(hosted), self.spaces):
-            if encode(ours) != encode(theirs):
-                got, first = (getattr(each.env, f"{name}_space") for each in (hosted, self.envs[0]))
+        describe_pair = spaces.layouts if self.bounds_may_differ else spaces.descriptions
+        ours, theirs = describe_pair(*hosted.spaces()), describe_pair(*self.spaces)
+        for side, name in enumerate(("observation", "action")):
+            if encode(ours[side]) != encode(theirs[side]):
+                got, first = hosted.spaces()[side], self.spaces[side]
                 raise Failure("InvalidArgument", f"its {name} space is {got}, but an earlier env's is {first}")
+
+    def expect_fixed_spaces(self, hosted: Hosted) -> None:
+        """Fails if an env has taken on spaces whose values would be lost or refused."""
+        now, before = hosted.spaces(), hosted.checked_spaces
+        if now[0] is not before[0] or now[1] is not before[1]:
+            for name, new, old in zip(("observation", "action"), now, self.spaces):
+                if not spaces.can_carry(old, new, name == "action"):
+                    raise Failure("MalformedResult", f"its {name} space has become {new}, from {old}; {spaces.FIXED}")
+            hosted.checked_spaces = now
 
     def attach(self, _: int, size: int, observations: list[Any], actions: list[Any], *stacked: bool) -> None:
         """Maps the columns, each given as its offset, dtype and shape, or as None.
@@ -151,19 +216,19 @@ class Server:
 
     def rebuild(self, index: int) -> None:
         """Replaces a failed env by a new one."""
-        hosted = make(self.recipes[index])[0]
-        self.expect_same_spaces(hosted)
-        failed, self.envs[index] = self.envs[index], hosted
-        try:
+        failed = self.envs[index]
+        # Its first failure has been reported. It may hold what the new one needs, such as a port or a simulator.
+        with contextlib.suppress(Exception):
             failed.close()
-        except Exception:  # Its first failure has been reported.
-            pass
+        hosted = self.make(index)[0]
+        self.expect_same_spaces(hosted)
+        self.envs[index] = hosted
 
     def each(self, _: int, method: str, count: int) -> list[Any]:
         """What a method gives for each of the first `count` envs."""
         answers = []
         for index in range(count):
-            self.running[0] = index + 1
+            self.enter(index)
             answers.append(getattr(self, method)(index))
         return answers
 
@@ -180,39 +245,71 @@ class Server:
 
     def set(self, index: int, name: str, value: Any) -> None:
         """Sets an attribute."""
+        if name in ("observation_space", "action_space") and value != self.envs[index].get(name):
+            raise Failure("InvalidArgument", f"`{name}` cannot be set: {spaces.FIXED}")
         self.envs[index].set(name, value)
+        self.expect_fixed_spaces(self.envs[index])
 
     def call(self, index: int, name: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
         """Calls a method, or reads what is none."""
         if name == "envyard:inspect":
             return inspect(self.envs[index], *args)
         found = self.envs[index].get(name)
-        return found(*args, **kwargs) if callable(found) else found
+        result = found(*args, **kwargs) if callable(found) else found
+        self.expect_fixed_spaces(self.envs[index])
+        return result
 
     def save(self, index: int) -> bytes:
-        """One env's pickle."""
-        return exact_pickle(self.envs[index].env)
+        """One env's pickle, and then that of its state in the global generators."""
+        hosted, generators = self.envs[index], self.generators.save(index)
+        if hosted.exclusive_library:
+            raise Failure("Snapshot", f"no snapshot can be made: its state lies in {hosted.exclusive_library}")
+        # The trial copy may draw as it is unpickled.
+        with self.generators.undone():
+            return exact_pickle(hosted.env) + pickle.dumps(generators, protocol=4)
 
     def load(self, index: int, data: bytes | None, keeps: bool) -> None:
         """Replaces one env by a pickled one or, for None, by the one that an earlier call has kept."""
+        old = self.envs[index], self.generators.save(index)
         if data is None:
-            self.envs[index] = self.replaced.pop(index, self.envs[index])
-            return
-        hosted = Hosted(pickle.loads(data), self.envs[index].render_mode)
-        self.expect_same_spaces(hosted)
-        if keeps:
-            self.replaced[index] = self.envs[index]
+            hosted, generators = self.replaced.pop(index, old)
+        else:
+            pickles = io.BytesIO(data)
+            with self.generators.undone():
+                hosted = self.admit(Hosted(pickle.load(pickles), old[0].render_mode))
+            generators = pickle.load(pickles) if pickles.tell() < len(data) else old[1]
+            hosted.checked_spaces = self.spaces
+            self.expect_fixed_spaces(hosted)
         self.envs[index] = hosted
+        self.generators.load(index, generators)
+        if keeps and data is not None and index not in self.replaced:
+            self.replaced[index] = old
+        elif hosted is not old[0]:
+            with self.generators.undone():
+                self.close_all({index: old[0]})
 
     def forget(self, _: int) -> None:
-        """Drops the envs that `load` has kept."""
-        self.replaced.clear()
+        """Closes the envs that `load` has kept."""
+        replaced, self.replaced = self.replaced, {}
+        with self.generators.undone():
+            self.close_all({index: hosted for index, (hosted, _) in replaced.items()})
 
     def close(self, _: int) -> None:
-        """Closes every env, and then raises the first error."""
-        envs, self.envs, errors = self.envs, [], []
-        for index, hosted in enumerate(envs):
+        """Closes every env."""
+        with contextlib.suppress(Exception):
+            self.forget(0)
+        try:
+            self.close_all(dict(enumerate(self.envs)))
+        finally:
+            self.envs = []
+
+    def close_all(self, envs: dict[int, Hosted]) -> None:
+        """Closes these envs, and then raises the first error."""
+        errors = []
+        for index, hosted in envs.items():
             self.running[0] = index + 1
+            if hosted is self.envs[index]:
+                self.generators.switch(index)
             try:
                 hosted.close()
             except Exception as error:
@@ -244,41 +341,3 @@ def _identity(env: Any) -> str:
     """What tells the envs of different factories apart, and is the same in every process."""
     spec = getattr(getattr(env, "unwrapped", env), "spec", None)
     return " of ".join(type(layer).__name__ for layer in layers(env)) + f" {getattr(spec, 'id', '')}".rstrip()
-
-
-def serve(parent: socket.socket, memory: int) -> None:
-    """Answers requests until the parent closes its end, and then closes the envs."""
-    # Once glibc has freed a block this large, it stops handing each picture's memory back and faulting it in anew.
-    bytes(8 << 20)
-    server = Server(memory)
-    poller = select.poll()
-    poller.register(parent, select.POLLIN)
-    poll, clock, give_way, receive, send = poller.poll, time.monotonic, os.sched_yield, parent.recv, parent.sendall
-    # Polling is a waste while the caller's pauses outlast it, and on a busy machine each turn of it loses a whole
-    # time slice. So after it has failed we sleep through some requests at once, ever more if it keeps failing.
-    sleeps = backoff = 0
-    length_of = _length.unpack_from
-    while True:
-        if sleeps:
-            sleeps -= 1
-        else:
-            deadline = clock() + POLL_SECONDS
-            give_way()  # The parent may be waiting for this core, to read our reply.
-            while not poll(0) and clock() < deadline:
-                give_way()
-            if clock() > deadline:
-                sleeps, backoff = backoff, min(2 * backoff + 1, MOST_SLEEPS)
-            elif backoff:
-                backoff -= 1 + backoff // 16
-        data = receive(4096)
-        if not data:
-            break
-        while missing := 8 - len(data) + (length_of(data)[0] if len(data) >= 8 else 0):
-            more = receive(missing, socket.MSG_WAITALL)
-            if not more:
-                return
-            data += more
-        reply = server.handle(data[8:])
-        send(_length.pack(len(reply)) + reply)
-    reply = b"Z" + server.handle(b"C" + encode(("close", 0)))
-    send(_length.pack(len(reply)) + reply)

@@ -10,6 +10,7 @@ from .codec import DTYPE_CODES, encode
 from .failure import Failure, malformed
 
 _KINDS = {"Box", "Discrete", "MultiDiscrete", "MultiBinary", "Tuple", "Dict", "Text", "Sequence", "Graph", "OneOf"}
+FIXED = "a pool's spaces are fixed when it is made, so make the env with spaces that hold all of its values"
 
 
 def kind_of(space: Any) -> str:
@@ -44,6 +45,45 @@ def describe(space: Any) -> tuple[Any, ...]:
     return kind, type(space).__name__
 
 
+def descriptions(observation: Any, action: Any) -> tuple[Any, Any]:
+    """Both spaces, as `describe` gives them."""
+    return describe(observation), describe(action)
+
+
+def layouts(observation: Any, action: Any) -> tuple[Any, Any]:
+    """What envs with other bounds must still have in common. A discrete action is checked against its space."""
+    return _without_bounds(observation, ("Box", "Discrete", "MultiDiscrete")), _without_bounds(action, ("Box",))
+
+
+def _without_bounds(space: Any, kinds: Sequence[str]) -> Any:
+    kind = kind_of(space)
+    if kind in ("Tuple", "Dict"):
+        return kind, [(key, _without_bounds(part, kinds)) for key, part in _parts(space).items()]
+    return (kind, str(space.dtype), list(map(int, space.shape))) if kind in kinds else describe(space)
+
+
+def _parts(space: Any) -> dict[Any, Any]:
+    return dict(space.spaces if kind_of(space) == "Dict" else enumerate(space.spaces))
+
+
+def can_carry(old: Any, new: Any, is_action: bool) -> bool:
+    """Whether a pool that was made for the old space passes every value of the new one."""
+    kind = kind_of(old)
+    if kind != kind_of(new):
+        return False
+    if kind in ("Tuple", "Dict"):
+        ours, theirs = _parts(old), _parts(new)
+        return ours.keys() == theirs.keys() and all(can_carry(ours[key], theirs[key], is_action) for key in ours)
+    if kind not in ("Box", "Discrete", "MultiDiscrete", "MultiBinary"):
+        return True
+    if (old.shape, old.dtype) != (new.shape, new.dtype):
+        return False
+    if is_action and kind in ("Discrete", "MultiDiscrete"):
+        (_, old_count, old_start), (_, count, start) = describe(old), describe(new)
+        return bool(np.all((start >= old_start) & (start + count <= old_start + old_count)))
+    return True
+
+
 # A leaf's column in shared memory, or None where its values have no fixed size.
 Column = Any
 Writer = Callable[[int, Any], bytes]
@@ -59,7 +99,7 @@ def observation_writer(space: Any, columns: Iterator[Column], path: str = "obser
 
         def write_parts(env: int, value: Any) -> bytes:
             try:
-                if len(value) == len(writers):
+                if kind == "Dict" or len(value) == len(writers):
                     return b"".join([write(env, value[key]) for key, write in writers])
             except (TypeError, LookupError):
                 pass
@@ -79,11 +119,21 @@ def observation_writer(space: Any, columns: Iterator[Column], path: str = "obser
 
     dtype, shape, ndarray = column.dtype, column.shape[1:], np.ndarray
     takes_int = not shape and dtype == np.int64
+    # Float64 is the usual stranger in a float column. A sum of squares below this shows that all of it fits.
+    safe_square = float(np.finfo(dtype).max) ** 2 if dtype in (np.float16, np.float32) else 0.0
+    float64, dot = np.dtype(float), np.vdot
 
     def write_array(env: int, value: Any) -> bytes:
         if type(value) is ndarray and value.dtype == dtype and value.shape == shape:
             column[env] = value
         elif takes_int and type(value) is int and -(2**63) <= value < 2**63:
+            column[env] = value
+        elif (
+            type(value) is ndarray
+            and value.dtype == float64
+            and value.shape == shape
+            and dot(value, value) < safe_square
+        ):
             column[env] = value
         else:
             column[env] = converted(value, dtype, shape, path)
@@ -93,7 +143,7 @@ def observation_writer(space: Any, columns: Iterator[Column], path: str = "obser
 
 
 def converted(value: Any, dtype: Any, shape: tuple[int, ...], name: str) -> Any:
-    """The value as an array of this dtype and shape. Floats may round; nothing else may change."""
+    """The value as an array of this dtype and shape. Floats may round, but not overflow; nothing else may change."""
     try:
         array = np.asarray(value)
     except Exception:
@@ -101,12 +151,13 @@ def converted(value: Any, dtype: Any, shape: tuple[int, ...], name: str) -> Any:
     if array.dtype.kind not in "biuf":
         raise malformed(f"{dtype} of shape {shape} as the {name}", value)
     if array.shape != shape and not (array.size == 1 and set(shape) <= {1}):
-        raise Failure("MalformedResult", f"expected shape {shape} for the {name}, got shape {array.shape}")
-    if dtype.kind == "f" or np.can_cast(array.dtype, dtype):
+        hint = f"; {FIXED}" if name.startswith("observation") else ""
+        raise Failure("MalformedResult", f"expected shape {shape} for the {name}, got shape {array.shape}{hint}")
+    if np.can_cast(array.dtype, dtype):
         return array.reshape(shape)
-    with np.errstate(invalid="ignore"):
+    with np.errstate(invalid="ignore", over="ignore"):
         cast = array.astype(dtype)
-    if not (cast == array).all():
+    if not (np.isinf(cast) == np.isinf(array) if dtype.kind == "f" else cast == array).all():
         raise malformed(f"values that {dtype} can hold in the {name}", value)
     return cast.reshape(shape)
 

@@ -1,9 +1,84 @@
-//! Finds the user's Python.
+//! Finds the user's Python, and says how to start it.
 
 use std::env;
+use std::ffi::OsString;
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
 
 use envyard_core::{Result, error};
+
+/// Without these, every worker would start a thread for each core.
+const THREAD_LIMITS: [&str; 5] = [
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "NUMEXPR_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+];
+
+/// Starts to serve a Python caller's context to one worker. It gives the worker's socket, and what stops the
+/// service when it is dropped.
+pub type ContextServer = Arc<dyn Fn() -> Result<(OwnedFd, Box<dyn Send>)> + Send + Sync>;
+
+/// How to start a worker process.
+#[derive(Clone)]
+pub struct Interpreter {
+    /// The executable.
+    pub path: PathBuf,
+    /// Its flags, such as `-O`.
+    pub flags: Vec<String>,
+    /// The worker's `sys.path`, in which `*` stands for the interpreter's own.
+    pub sys_path: Vec<OsString>,
+    /// Whether what envs print goes to stderr, as it must when stdout is for a program to read.
+    pub print_to_stderr: bool,
+    /// Where the worker gets the caller's context, if the caller is Python.
+    pub context_server: Option<ContextServer>,
+    folder: Option<PathBuf>,
+    variables: Vec<(OsString, OsString)>,
+}
+
+impl Interpreter {
+    /// An interpreter with its own `sys.path` and then the working folder. That folder and the environment stay as
+    /// they are now, also for a worker that is started later.
+    pub fn new(path: impl AsRef<Path>) -> Self {
+        Self {
+            path: path.as_ref().to_owned(),
+            flags: Vec::new(),
+            sys_path: vec!["*".into(), OsString::new()],
+            print_to_stderr: false,
+            context_server: None,
+            folder: env::current_dir().ok(),
+            variables: env::vars_os().collect(),
+        }
+    }
+
+    pub(crate) fn command(&self) -> Command {
+        let mut command = Command::new(&self.path);
+        let value = |name: &str| self.variables.iter().find(|(key, _)| key == name).map(|(_, value)| value);
+        // Under these flags Python would ignore the hash seed below, so we ignore the other variables for it.
+        let ignores_variables = |flag: &&String| matches!(flag.as_str(), "-E" | "-I");
+        let is_isolated = self.flags.iter().any(|flag| ignores_variables(&flag));
+        let is_passed = |name: &OsString| !(is_isolated && name.as_encoded_bytes().starts_with(b"PYTHON"));
+        command.args(self.flags.iter().filter(|flag| !ignores_variables(flag)));
+        command.env_clear().envs(self.variables.iter().filter(|(name, _)| is_passed(name)).cloned());
+        // The order of a set of strings, as in a Text space, must not depend on which worker has the env.
+        if is_isolated || value("PYTHONHASHSEED").is_none_or(|seed| seed == "random" || seed.is_empty()) {
+            command.env("PYTHONHASHSEED", "0");
+        }
+        if THREAD_LIMITS.into_iter().all(|name| value(name).is_none()) {
+            command.envs(THREAD_LIMITS.map(|name| (name, "1")));
+        }
+        if let Some(folder) = &self.folder {
+            command.current_dir(folder);
+        }
+        if self.print_to_stderr {
+            command.stdout(std::io::stderr());
+        }
+        command
+    }
+}
 
 /// The interpreter `given`, else that of `ENVYARD_PYTHON`, `VIRTUAL_ENV`, `CONDA_PREFIX`, `./.venv` or `PATH`.
 ///
@@ -30,4 +105,33 @@ pub fn find_interpreter(given: Option<&Path>) -> Result<PathBuf> {
 
 fn on_path(name: &Path) -> Option<PathBuf> {
     env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(name)).find(|path| path.is_file())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn started_with(flags: &[&str], variables: &[(&str, &str)]) -> (Vec<String>, Vec<String>) {
+        let flags = flags.iter().map(|&flag| flag.into()).collect();
+        let variables = variables.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+        let command = Interpreter { flags, variables, ..Interpreter::new("python") }.command();
+        let set = command
+            .get_envs()
+            .map(|(name, value)| format!("{}={}", name.display(), value.unwrap().display()));
+        (command.get_args().map(|flag| flag.display().to_string()).collect(), set.collect())
+    }
+
+    #[test]
+    fn the_users_hash_seed_and_thread_limit_stand() {
+        let (_, variables) = started_with(&[], &[("PYTHONHASHSEED", "7"), ("MKL_NUM_THREADS", "4")]);
+        assert_eq!(variables, ["MKL_NUM_THREADS=4", "PYTHONHASHSEED=7"]);
+    }
+
+    #[test]
+    fn an_interpreter_that_ignores_variables_still_gets_a_hash_seed() {
+        let (flags, variables) =
+            started_with(&["-O", "-E"], &[("PYTHONPATH", "x"), ("OMP_NUM_THREADS", "2")]);
+        assert_eq!(flags, ["-O"]);
+        assert_eq!(variables, ["OMP_NUM_THREADS=2", "PYTHONHASHSEED=0"]);
+    }
 }

@@ -1,7 +1,7 @@
 //! Starts a pool's workers, all at once, and turns them into a blueprint.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use envyard_core::{
     Arguments, Blueprint, Dict, ErrorKind, Patience, Remote, Result, Spec, Value, Workers, bail,
@@ -9,6 +9,7 @@ use envyard_core::{
 
 use crate::channel::{Channel, Host};
 use crate::codec::garbled;
+use crate::os_limits::reserve_standard_streams;
 use crate::spaces::parse_space;
 use crate::worker::Worker;
 
@@ -32,8 +33,12 @@ pub struct Launch {
     pub packages: Dict,
     /// The user's time limit. Zero or less removes the id's own.
     pub max_episode_steps: Option<i64>,
-    /// Pickled specs of the ids that were registered in the caller, by id.
+    /// Pickled specs that stand in for the registry's, by id.
     pub registered: Dict,
+    /// Whether the envs' spaces need only have one shape and dtype. The pool then has the first env's.
+    pub bounds_may_differ: bool,
+    /// What the first worker has reported. It starts empty.
+    pub first_report: OnceLock<Dict>,
     /// Where the envs run.
     pub host: Host,
     /// The limits on waiting.
@@ -52,15 +57,33 @@ pub struct Launched {
 
 impl Launch {
     /// Starts the workers, and waits until all have built their envs.
-    pub fn start(self) -> Result<Launched> {
-        let (chunks, launch) = (self.chunks.clone(), Arc::new(self));
-        let mut channels = chunks.iter().map(|envs| launch.open(envs)).collect::<Result<Vec<_>>>()?;
-        let reports = collect_reports(&launch, &mut channels, &chunks);
-        if reports.is_err() {
-            channels.iter_mut().filter(|channel| channel.is_idle()).for_each(Channel::start_closing);
-            channels.iter_mut().filter(|channel| channel.is_idle()).for_each(|channel| drop(channel.close()));
+    pub fn start(mut self) -> Result<Launched> {
+        reserve_standard_streams();
+        let (mut started, mut pending) = (Vec::new(), self.chunks.clone());
+        while !pending.is_empty() {
+            let mut channels = pending.iter().map(|envs| self.open(envs)).collect::<Result<Vec<_>>>()?;
+            let reports = collect_reports(&self, &mut channels, &pending);
+            if reports.is_err() {
+                channels.iter_mut().filter(|channel| channel.is_idle()).for_each(Channel::start_closing);
+                channels
+                    .iter_mut()
+                    .filter(|channel| channel.is_idle())
+                    .for_each(|channel| drop(channel.close()));
+            }
+            for ((envs, channel), report) in
+                std::mem::take(&mut pending).into_iter().zip(channels).zip(reports?)
+            {
+                // A worker stops after an env that needs a process to itself. The rest then get one each.
+                let end = envs.start + report.require("identities")?.as_items()?.len();
+                pending.extend((end..envs.end).map(|env| env..env + 1));
+                started.push((envs.start..end, (channel, report)));
+            }
         }
-        let reports = reports?;
+        started.sort_by_key(|(envs, _)| envs.start);
+        let (chunks, (channels, reports)): (Vec<_>, (Vec<_>, Vec<_>)) = started.into_iter().unzip();
+        (self.chunks, self.first_report) = (chunks.clone(), reports[0].clone().into());
+        let launch = Arc::new(self);
+        let reports: Vec<_> = reports.into_iter().map(|report| launch.with_first_bounds(report)).collect();
         let spec = spec_of(&reports[0])?;
         spec.observation.check_batch(chunks.iter().map(Range::len).sum())?;
         let (mut ready, mut identities) = (Vec::new(), Vec::new());
@@ -100,6 +123,8 @@ impl Launch {
         let mut channel = Channel::open(&self.host, &self.patience, envs.start)?;
         let shared = Dict::new()
             .with("max_episode_steps", self.max_episode_steps)
+            .with("first_env", envs.start as i64)
+            .with("bounds_may_differ", self.bounds_may_differ)
             .with("packages", self.packages.clone())
             .with("registered", self.registered.clone());
         let shared = match &self.source {
@@ -109,10 +134,12 @@ impl Launch {
             }
         };
         let recipe = |env: usize| {
-            let recipe = Dict::new().with("kwargs", self.arguments.of(env).into_owned());
+            let place = env - self.arguments.first_env;
+            let recipe =
+                Dict::new().with("place", place as i64).with("kwargs", self.arguments.of(env).into_owned());
             match &self.source {
                 Source::Factories(each) if each.len() > 1 => {
-                    recipe.with("factory", Value::Bytes(each[env - self.arguments.first_env].clone()))
+                    recipe.with("factory", Value::Bytes(each[place].clone()))
                 }
                 _ => recipe,
             }
@@ -125,10 +152,22 @@ impl Launch {
         Ok(channel)
     }
 
+    /// The report with the first worker's spaces, if its own differ from those only in bounds that may.
+    fn with_first_bounds(&self, report: Dict) -> Dict {
+        let first = self.first_report.get().filter(|_| self.bounds_may_differ);
+        match first
+            .filter(|first| first.get("layouts") == report.get("layouts"))
+            .and_then(|it| it.get("spaces"))
+        {
+            Some(spaces) => report.with("spaces", spaces.clone()),
+            None => report,
+        }
+    }
+
     /// Waits for a worker's description of the envs that it has built. Errors count from its first env.
     pub(crate) fn report(&self, channel: &mut Channel) -> Result<Dict> {
         match (channel.returned(), &self.host) {
-            (Ok(report), _) => report.as_dict().cloned(),
+            (Ok(report), _) => Ok(self.with_first_bounds(report.as_dict()?.clone())),
             (Err(error), Host::Workers(python))
                 if error.kind() == ErrorKind::UnknownEnv && error.env_index().is_none() =>
             {

@@ -7,7 +7,9 @@ mod channel;
 mod codec;
 mod interpreter;
 mod launch;
+mod lifeline;
 mod memory;
+mod os_limits;
 mod parallel;
 mod polling;
 mod process;
@@ -15,6 +17,6 @@ mod spaces;
 mod worker;
 
 pub use channel::{Handler, Host};
-pub use interpreter::find_interpreter;
+pub use interpreter::{ContextServer, Interpreter, find_interpreter};
 pub use launch::{Launch, Launched, Source};
-pub use process::{BOOT, Interpreter, WORKER_MODULES};
+pub use process::{BOOT, WORKER_MODULES};

@@ -2,20 +2,24 @@
 #![allow(unsafe_code)]
 
 use std::fs::File;
-use std::io::{self, ErrorKind, IoSlice, PipeWriter, Read, Write};
+use std::io::{self, ErrorKind, IoSlice, Read, Write};
 use std::mem::MaybeUninit;
 use std::net::Shutdown;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitStatus};
+use std::process::{Child, ExitStatus};
 use std::time::Duration;
 
-use envyard_core::{Result, error};
+use envyard_core::Result;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
+
+pub use crate::interpreter::Interpreter;
+use crate::lifeline::Lifeline;
+use crate::os_limits::explain;
 
 /// The source that installs [`WORKER_MODULES`].
 pub const BOOT: &str = include_str!("../envyard_worker/boot.py");
@@ -28,57 +32,21 @@ macro_rules! modules {
 }
 
 /// The worker's modules, as names and texts in turn, each after those that it imports.
+#[rustfmt::skip]
 pub const WORKER_MODULES: &[&str] = modules!(
-    "failure",
-    "codec",
-    "spaces",
-    "hosted",
-    "atari",
-    "parallel",
-    "making",
-    "pickling",
-    "inspection",
-    "server"
+    "failure", "codec", "spaces", "hosted", "atari", "parallel", "pickling", "inspection", "usage", "exclusive",
+    "generators", "imports", "caller", "script", "sharing", "registries", "settings", "logs", "context", "making",
+    "server", "local", "serving"
 );
-
-/// Without these, every worker would start a thread for each core.
-const THREAD_LIMITS: [&str; 5] = [
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "NUMEXPR_NUM_THREADS",
-    "VECLIB_MAXIMUM_THREADS",
-];
-
-/// How to start a worker process.
-#[derive(Clone, Debug)]
-pub struct Interpreter {
-    /// The executable.
-    pub path: PathBuf,
-    /// The worker's `sys.path`, in which `*` stands for the interpreter's own.
-    pub sys_path: Vec<String>,
-    /// Whether what envs print goes to stderr, as it must when stdout is for a program to read.
-    pub print_to_stderr: bool,
-}
-
-impl Interpreter {
-    /// An interpreter with its own `sys.path`, and then the working folder.
-    pub fn new(path: impl AsRef<Path>) -> Self {
-        Self {
-            path: path.as_ref().to_owned(),
-            sys_path: vec!["*".into(), String::new()],
-            print_to_stderr: false,
-        }
-    }
-}
 
 /// A child that leads its own process group, so that a terminal's Ctrl-C spares it and we can end what it starts.
 pub struct Process {
     child: Child,
     status: Option<io::Result<ExitStatus>>,
     socket: UnixStream,
-    /// The worker has the kernel kill its group when this closes.
-    _lifeline: PipeWriter,
+    _lifeline: Lifeline,
+    /// Stops serving the caller's context when it is dropped.
+    context_service: Option<Box<dyn Send>>,
     /// Bytes that have come, of which `filled` are valid.
     inbox: Vec<u8>,
     filled: usize,
@@ -93,45 +61,51 @@ pub struct Hangup;
 impl Process {
     /// Starts a worker, and does not wait for it.
     pub fn spawn(interpreter: &Interpreter, memory: &File) -> Result<Self> {
-        let (socket, theirs) = UnixStream::pair()?;
-        let (their_lifeline, lifeline) = io::pipe()?;
-        let program = [&[BOOT, &interpreter.sys_path.join("\n")], WORKER_MODULES].concat().join("\0");
+        let failed = |cause| explain(&format!("start a worker, {}", interpreter.path.display()), cause);
+        let (socket, theirs) = UnixStream::pair().map_err(failed)?;
+        let (lifeline, their_lifeline) = Lifeline::new().map_err(failed)?;
+        let (context, context_service) =
+            interpreter.context_server.as_ref().map(|serve| serve()).transpose()?.unzip();
+        let texts = [BOOT].into_iter().chain(WORKER_MODULES.iter().copied()).map(str::as_bytes);
+        let program =
+            texts.chain(interpreter.sys_path.iter().map(|path| path.as_bytes())).collect::<Vec<_>>().join(&0);
         // The working folder is left to `sys_path`, so that a user's `select.py` cannot stop the start.
         let starter = format!(
-            "import sys; sys.path = [p for p in sys.path if p]; import socket; s = socket.socket(fileno=0); \
-             p = s.recv({}, socket.MSG_WAITALL).decode().split('\\0'); \
-             envyard = {{}}; exec(p[0], envyard); envyard['main'](s, p[1], p[2:])",
-            program.len()
+            "import sys; sys.path = [p for p in sys.path if p]; import os, socket; s = socket.socket(fileno=0); \
+             p = s.recv({size}, socket.MSG_WAITALL).split(b'\\0'); envyard = {{}}; exec(p[0], envyard); \
+             envyard['main'](s, [os.fsdecode(it) for it in p[{end}:]], [it.decode() for it in p[1:{end}]])",
+            size = program.len(),
+            end = 1 + WORKER_MODULES.len(),
         );
-        let mut command = Command::new(&interpreter.path);
-        command.args(["-u", "-c", &starter]);
-        command.stdin(OwnedFd::from(theirs)).process_group(0);
-        // The order of a set of strings, as in a Text space, must not depend on which worker has the env.
-        command.env("PYTHONHASHSEED", "0");
-        if THREAD_LIMITS.iter().all(|name| std::env::var_os(name).is_none()) {
-            command.envs(THREAD_LIMITS.map(|name| (name, "1")));
-        }
-        if interpreter.print_to_stderr {
-            command.stdout(io::stderr());
-        }
-        let child = command
-            .spawn()
-            .map_err(|cause| error!(System, "cannot start {}: {cause}", interpreter.path.display()))?;
+        let mut command = interpreter.command();
+        command.args(["-u", "-c", &starter]).stdin(OwnedFd::from(theirs)).process_group(0);
+        let child = command.spawn().map_err(failed)?;
         drop(command);
-        let (inbox, outbox) = (vec![0; 1 << 12], program.into_bytes());
-        let mut process =
-            Self { child, status: None, socket, _lifeline: lifeline, inbox, filled: 0, outbox, sent: 0 };
+        let (inbox, outbox) = (vec![0; 1 << 12], Vec::new());
+        let mut process = Self {
+            child,
+            status: None,
+            socket,
+            _lifeline: lifeline,
+            context_service,
+            inbox,
+            filled: 0,
+            outbox,
+            sent: 0,
+        };
+        let descriptors =
+            [memory.as_fd(), their_lifeline.as_fd()].into_iter().chain(context.as_ref().map(AsFd::as_fd));
         // A program that is no Python may be gone already, and then the first wait says so.
-        let _ = process.greet([memory.as_fd(), their_lifeline.as_fd()]);
+        let _ = process.send_program(&program, &descriptors.collect::<Vec<_>>());
         process.socket.set_nonblocking(true)?;
         Ok(process)
     }
 
-    fn greet(&mut self, descriptors: [BorrowedFd; 2]) -> io::Result<()> {
-        self.socket.write_all(&std::mem::take(&mut self.outbox))?;
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
+    fn send_program(&mut self, program: &[u8], descriptors: &[BorrowedFd]) -> io::Result<()> {
+        self.socket.write_all(program)?;
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
         let mut control = SendAncillaryBuffer::new(&mut space);
-        control.push(SendAncillaryMessage::ScmRights(&descriptors));
+        control.push(SendAncillaryMessage::ScmRights(descriptors));
         sendmsg(&self.socket, &[IoSlice::new(b"!")], &mut control, SendFlags::empty())?;
         Ok(())
     }
@@ -218,6 +192,7 @@ impl Process {
             let _ = self.child.kill();
             self.child.wait()
         });
+        self.context_service = None;
         match status {
             Ok(status) if status.signal().is_some() => {
                 format!("was killed by {}", status.to_string().replace(':', ""))

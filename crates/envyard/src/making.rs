@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use envyard_bridge::{Host, Interpreter, Launch, Launched, Source, find_interpreter};
+use envyard_bridge::{ContextServer, Host, Interpreter, Launch, Launched, Source, find_interpreter};
 use envyard_core::snapshot::digest;
 use envyard_core::{
     Arguments, Autoreset, Blueprint, Dict, Interrupt, Patience, Result, Value, bail, error, expect_few_envs,
@@ -17,14 +17,20 @@ use crate::{Config, Registry, Request, SingleEnv};
 pub struct CallerContext {
     /// Pickled factories, in place of the id: one for all envs, or one for each.
     pub factories: Vec<Vec<u8>>,
-    /// Pickled specs of ids that the program registered with Gymnasium, by id.
+    /// Pickled specs that stand in for the registry's, by id.
     pub registered: Dict,
     /// Why the id means another env to the program than to the reference, if it does.
     pub difference: Option<String>,
     /// The interpreter, unless the configuration names one.
     pub python: Option<std::path::PathBuf>,
     /// The workers' `sys.path`, if not their own. See [`Interpreter::sys_path`].
-    pub sys_path: Option<Vec<String>>,
+    pub sys_path: Option<Vec<std::ffi::OsString>>,
+    /// The flags of the workers' interpreter.
+    pub python_flags: Vec<String>,
+    /// Where workers get the rest of a Python program's context.
+    pub context_server: Option<ContextServer>,
+    /// The arguments that come with that context, each of one env or of all.
+    pub carried_arguments: Vec<(Option<usize>, String)>,
     /// Whether what Python envs print goes to stderr.
     pub print_to_stderr: bool,
     /// Where Python envs run with `workers = 0`.
@@ -46,7 +52,12 @@ impl Request<'_> {
     }
 
     /// Starts the workers of this pool, with envs from `source`.
-    pub(crate) fn launch(&self, source: Source, arguments: Arguments, packages: Dict) -> Result<Launched> {
+    pub(crate) fn launch(
+        &self,
+        source: Source,
+        mut arguments: Arguments,
+        packages: Dict,
+    ) -> Result<Launched> {
         expect_few_envs(self.config.num_envs, "Python envs")?;
         let (Self { config, caller, .. }, options) = (self, self.pool_options()?);
         let host = match (config.workers, &caller.in_process) {
@@ -55,11 +66,18 @@ impl Request<'_> {
                 bail!(InvalidArgument, "workers=0 runs Python envs in the caller, which is not Python")
             }
             _ => {
-                let own = Interpreter::new(self.interpreter()?);
-                let sys_path = caller.sys_path.clone().unwrap_or(own.sys_path);
-                Host::Workers(Interpreter { sys_path, print_to_stderr: caller.print_to_stderr, ..own })
+                let mut python = Interpreter::new(self.interpreter()?);
+                python.sys_path = caller.sys_path.clone().unwrap_or(python.sys_path);
+                (python.flags, python.print_to_stderr) =
+                    (caller.python_flags.clone(), caller.print_to_stderr);
+                python.context_server = caller.context_server.clone();
+                Host::Workers(python)
             }
         };
+        for (env, name) in &caller.carried_arguments {
+            let own = env.and_then(|env| arguments.each.get_mut(env));
+            own.unwrap_or(&mut arguments.shared).remove(name.as_str());
+        }
         let (max_episode_steps, registered) = (config.max_episode_steps, caller.registered.clone());
         let chunks = split_evenly(options.envs(), options.worker_count());
         Launch {
@@ -68,6 +86,8 @@ impl Request<'_> {
             packages,
             max_episode_steps,
             registered,
+            bounds_may_differ: false,
+            first_report: Default::default(),
             host,
             patience: options.patience,
             chunks,

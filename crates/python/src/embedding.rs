@@ -1,6 +1,8 @@
 //! What Rust needs from the Python process around it: options, signals, logging, forks, and `workers=0`.
 #![allow(unsafe_code)]
 
+use std::io::Write;
+use std::os::fd::{FromRawFd, OwnedFd};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -31,6 +33,16 @@ fn on_python_thread() -> bool {
     !unsafe { pyo3::ffi::PyGILState_GetThisThreadState() }.is_null()
 }
 
+/// Calls Python, unless that has shut down. A pool may be dropped while an exception unwinds, which is set aside.
+fn call_python<T>(call: impl FnOnce(Python) -> T) -> Option<T> {
+    Python::try_attach(|py| {
+        let unwinding = PyErr::take(py);
+        let result = call(py);
+        unwinding.into_iter().for_each(|raised| raised.restore(py));
+        result
+    })
+}
+
 struct Logger;
 
 impl log::Log for Logger {
@@ -49,9 +61,9 @@ impl log::Log for Logger {
                 .call_method1(if is_warning { "warning" } else { "info" }, (&message,))
                 .map(drop)
         };
-        let is_logged = on_python_thread() && matches!(Python::try_attach(pass_on), Some(Ok(())));
+        let is_logged = on_python_thread() && matches!(call_python(pass_on), Some(Ok(())));
         if is_warning && !is_logged {
-            eprintln!("envyard: {message}");
+            let _ = writeln!(std::io::stderr(), "envyard: {message}");
         }
     }
 
@@ -104,23 +116,51 @@ impl Signals {
     }
 }
 
+/// Calls Python, and keeps its exception for the user.
+fn call_or_keep<T>(signals: &Signals, call: impl FnOnce(Python) -> PyResult<T>) -> envyard::Result<T> {
+    let result =
+        call_python(call).ok_or_else(|| Error::new(ErrorKind::InvalidState, "Python has shut down"))?;
+    result.map_err(|raised| signals.keep(raised))
+}
+
 /// Runs the worker's own code in this process.
-fn in_process(signals: Signals) -> Host {
+fn in_process(script: Py<PyAny>, signals: Signals) -> Host {
     Host::Caller(Arc::new(move |memory| {
-        let server = Python::attach(|py| {
+        let server = call_or_keep(&signals, |py| {
             let boot = PyDict::new(py);
             py.import("builtins")?.call_method1("exec", (BOOT, &boot))?;
             boot.as_any().get_item("install")?.call1((WORKER_MODULES,))?;
-            py.import("envyard_worker.server")?.call_method1("Server", (memory, true)).map(Bound::unbind)
-        });
-        let (server, signals) = (server.map_err(|raised| signals.keep(raised))?, signals.clone());
+            py.import("envyard_worker.local")?
+                .call_method1("LocalServer", (memory, &script))?
+                .getattr("handle")
+                .map(Bound::unbind)
+        })?;
+        let signals = signals.clone();
         let handler: Handler = Box::new(move |request| {
-            let handle =
-                |py: Python| server.call_method1(py, "handle", (PyBytes::new(py, request),))?.extract(py);
-            Python::attach(handle).map_err(|raised| signals.keep(raised))
+            call_or_keep(&signals, |py| server.call1(py, (PyBytes::new(py, request),))?.extract(py))
         });
         Ok(handler)
     }))
+}
+
+/// The threads of `envyard._context_server` that serve one worker.
+struct ContextService(Option<Py<PyAny>>);
+
+impl ContextService {
+    fn start(script: &Py<PyAny>, signals: &Signals) -> envyard::Result<(OwnedFd, Box<dyn Send>)> {
+        call_or_keep(signals, |py| {
+            let server = script.call_method0(py, "serve")?;
+            // SAFETY: `detach` gives up a descriptor that is open, and that Python will not close.
+            let socket = unsafe { OwnedFd::from_raw_fd(server.call_method0(py, "detach")?.extract(py)?) };
+            Ok((socket, Box::new(Self(Some(server))) as _))
+        })
+    }
+}
+
+impl Drop for ContextService {
+    fn drop(&mut self) {
+        call_python(|py| self.0.take().map(|server| server.call_method0(py, "stop").is_ok()));
+    }
 }
 
 /// Reads the user's options, and the `context` that `envyard._making` has gathered.
@@ -135,13 +175,17 @@ pub fn configure(
         config.set_by_name(&name, option_from_python(&name, &value)?).or_raise()?;
     }
     let (signals, context) = (Signals::default(), context.as_any());
-    let watched = signals.clone();
+    let (script, watched, kept) = (context.get_item("script")?, signals.clone(), signals.clone());
+    let served = script.clone().unbind();
     let embedding = CallerContext {
         factories: context.get_item("factories")?.extract()?,
         registered: dict_from_python(&context.get_item("registered")?)?,
         difference: context.get_item("difference")?.extract()?,
         python: context.get_item("python")?.extract()?,
         sys_path: context.get_item("sys_path")?.extract()?,
+        python_flags: context.get_item("python_flags")?.extract()?,
+        carried_arguments: script.call_method0("carried_names")?.extract()?,
+        context_server: Some(Arc::new(move || ContextService::start(&served, &kept))),
         first_env: context.get_item("first_env")?.extract()?,
         is_shard: context.contains("is_shard")?,
         shards: context
@@ -150,7 +194,7 @@ pub fn configure(
             .map(|start| shards::start(&start, &config, &signals))
             .transpose()?,
         print_to_stderr: false,
-        in_process: Some(in_process(signals.clone())),
+        in_process: Some(in_process(script.unbind(), signals.clone())),
         interrupt: Some(Arc::new(move || watched.interrupted())),
     };
     Ok((config, embedding, signals))

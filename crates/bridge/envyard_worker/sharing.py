@@ -1,0 +1,81 @@
+"""What the caller's pickles of shared objects unpickle to. `envyard/_sharing.py` writes those pickles."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import mmap
+import os
+import weakref
+from typing import Any
+
+import numpy as np
+
+from . import caller
+
+
+class Descriptor:
+    """A file descriptor of the caller's, as `multiprocessing` expects one."""
+
+    def __init__(self, key: int) -> None:
+        self.key = key
+
+    def detach(self) -> int:
+        """A copy that belongs to whoever asks."""
+        return caller.descriptor(self.key)
+
+
+class CallersLock:
+    """The lock of a `Value` or `Array` of the fork context, which the caller takes on our behalf."""
+
+    def __init__(self, key: int) -> None:
+        self.key = key
+
+    def acquire(self, block: bool = True, timeout: float | None = None) -> bool:
+        """Takes the lock, and returns whether it has."""
+        return bool(caller.ask("acquire", self.key, timeout if block else 0))
+
+    def release(self) -> None:
+        """Gives the lock back."""
+        caller.ask("release", self.key)
+
+    def __enter__(self) -> bool:
+        return self.acquire()
+
+    def __exit__(self, *_: Any) -> None:
+        self.release()
+
+    def __reduce__(self) -> Any:
+        raise TypeError('this lock is the caller\'s; make the object with multiprocessing.get_context("spawn")')
+
+
+@functools.lru_cache(maxsize=None)
+def _libc() -> ctypes.CDLL:
+    libc = ctypes.CDLL(None, use_errno=True)
+    libc.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_int64]
+    libc.mmap.restype, libc.munmap.argtypes = ctypes.c_void_p, [ctypes.c_void_p, ctypes.c_size_t]
+    return libc
+
+
+def mapped(file: Descriptor | int, offset: int, size: int, is_shared: bool) -> Any:
+    """Part of a file as memory: shared, or copied page by page as it is written to.
+
+    Python's `mmap` would keep a descriptor open for each array of each env.
+    """
+    descriptor = os.dup(file) if isinstance(file, int) else file.detach()
+    flags = mmap.MAP_SHARED if is_shared else mmap.MAP_PRIVATE
+    address = _libc().mmap(None, size, mmap.PROT_READ | mmap.PROT_WRITE, flags, descriptor, offset)
+    os.close(descriptor)
+    if address == ctypes.c_void_p(-1).value:
+        cause = os.strerror(ctypes.get_errno())
+        raise OSError(f"cannot map an array of {size} bytes: {cause}; lower `num_envs`, or raise `ulimit -v`")
+    memory = (ctypes.c_char * size).from_address(address)
+    weakref.finalize(memory, _libc().munmap, address, size).atexit = False
+    return memory
+
+
+def array_in(memory: Any, offset: int, shape: Any, dtype: Any, strides: Any, is_writable: bool) -> Any:
+    """An array over memory."""
+    array = np.ndarray(shape, dtype, memory, offset, strides)
+    array.flags.writeable = is_writable and array.flags.writeable
+    return array
