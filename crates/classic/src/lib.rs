@@ -9,6 +9,7 @@ mod control;
 mod draw;
 mod family;
 mod render;
+mod saved;
 mod toy_text;
 
 use envyard_core::{Args, DType, Result, Value, bail};

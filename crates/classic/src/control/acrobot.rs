@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::lanes::{Block, Body, step_together};
 use super::start_bounds;
+use crate::saved::restore;
 
 const GRAVITY: f64 = 9.8;
 const SECONDS_PER_STEP: f64 = 0.2;
@@ -138,5 +139,13 @@ impl Env for Acrobot {
 
     fn check_options(&self, options: &Dict) -> Result<()> {
         start_bounds(Some(options), START).map(drop)
+    }
+
+    fn restore(&mut self, saved: Self) -> Result<()> {
+        let checks = [
+            ("state", !saved.state.iter().any(|x| x.is_nan())),
+            ("direction", saved.directions.iter().all(|x| x.abs() <= 1.0)),
+        ];
+        restore(self, checks, saved)
     }
 }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::lanes::{Block, Body, step_together};
 use super::start_bounds;
+use crate::saved::restore;
 
 const GRAVITY: f64 = 9.8;
 const POLE_MASS: f64 = 0.1;
@@ -104,5 +105,9 @@ impl Env for CartPole {
 
     fn check_options(&self, options: &Dict) -> Result<()> {
         start_bounds(Some(options), START).map(drop)
+    }
+
+    fn restore(&mut self, saved: Self) -> Result<()> {
+        restore(self, [("state", !saved.state.iter().any(|x| x.is_nan()))], saved)
     }
 }

@@ -4,6 +4,7 @@ use envyard_core::{Action, Args, Context, Dict, Env, Observation, Result, Space,
 use serde::{Deserialize, Serialize};
 
 use super::start_bounds;
+use crate::saved::{are_same, restore};
 
 const POSITIONS: (f64, f64) = (-1.2, 0.6);
 const MAX_SPEED: f64 = 0.07;
@@ -103,5 +104,14 @@ impl<const CONTINUOUS: bool> Env for Car<CONTINUOUS> {
 
     fn check_options(&self, options: &Dict) -> Result<()> {
         start_bounds(Some(options), START).map(drop)
+    }
+
+    fn restore(&mut self, saved: Self) -> Result<()> {
+        let checks = [
+            ("position", (3.0 * saved.position).is_finite()),
+            ("velocity", saved.velocity.is_finite()),
+            ("goal_velocity", are_same(&[self.goal_velocity], &[saved.goal_velocity])),
+        ];
+        restore(self, checks, saved)
     }
 }

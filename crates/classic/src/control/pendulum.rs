@@ -7,6 +7,7 @@ use envyard_core::{Action, Args, Context, Dict, Env, Observation, Result, Space,
 use serde::{Deserialize, Serialize};
 
 use super::option;
+use crate::saved::{are_same, restore};
 
 const MAX_SPIN: f64 = 8.0;
 pub const MAX_TORQUE: f32 = 2.0;
@@ -74,5 +75,16 @@ impl Env for Pendulum {
 
     fn check_options(&self, options: &Dict) -> Result<()> {
         start_limits(Some(options)).map(drop)
+    }
+
+    fn restore(&mut self, saved: Self) -> Result<()> {
+        let checks = [
+            ("g", are_same(&[self.gravity], &[saved.gravity])),
+            // The last digit of a sine may depend on the machine that saved it.
+            ("angle", (sin(saved.angle) - saved.sine).abs() < 1e-6),
+            ("angular velocity", saved.spin.is_finite()),
+            ("torque", saved.torque.abs() <= MAX_TORQUE),
+        ];
+        restore(self, checks, saved)
     }
 }

@@ -3,6 +3,8 @@
 use envyard_core::{Action, Args, Context, Env, Generator, Observation, Result, Space, Transition};
 use serde::{Deserialize, Serialize};
 
+use crate::saved::restore;
+
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Hand {
     /// With aces as 1.
@@ -30,6 +32,22 @@ impl Hand {
     /// From 1 for an ace to 13 for a king, in the order of drawing.
     pub fn ranks(self) -> impl Iterator<Item = u8> {
         (0..self.cards.min(16)).rev().map(move |age| (self.ranks >> (4 * age)) as u8 & 15)
+    }
+
+    /// Whether it is yet to be dealt, or could come of drawing at up to `limit` points.
+    fn is_possible(self, limit: u8) -> bool {
+        let values = || self.ranks().map(|rank| rank.min(10));
+        // A card too old to be among the ranks counts at least 1.
+        let (forgotten, known) = (self.cards.saturating_sub(16), values().sum::<u8>());
+        let adds_up = match forgotten {
+            0 => self.points == known && self.has_ace == values().any(|value| value == 1),
+            _ => self.points >= known.saturating_add(forgotten),
+        };
+        let before_last = self.points.saturating_sub(values().last().unwrap_or(0));
+        self.cards != 1
+            && self.ranks().all(|rank| (1..=13).contains(&rank))
+            && adds_up
+            && before_last <= limit
     }
 
     /// The total, as players say it.
@@ -136,5 +154,20 @@ impl Env for Blackjack {
         out.write_discrete(self.player.total().into())?;
         out.write_discrete(self.dealer_shows.into())?;
         out.write_discrete(self.player.has_usable_ace().into())
+    }
+
+    fn restore(&mut self, saved: Self) -> Result<()> {
+        let (player, dealer) = (saved.player, saved.dealer);
+        let shown = dealer.ranks().next().map_or(0, |rank| rank.min(10));
+        let checks = [
+            (
+                "hand",
+                player.is_possible(21)
+                    && dealer.is_possible(16)
+                    && (player.cards == 0) == (dealer.cards == 0),
+            ),
+            ("open card", saved.dealer_shows == shown),
+        ];
+        restore(self, checks, saved)
     }
 }

@@ -4,6 +4,7 @@ use envyard_core::{Action, Args, Context, Env, Observation, Result, Space, Trans
 use serde::{Deserialize, Serialize};
 
 use super::{categorical, neighbour, walk};
+use crate::saved::{is_on_grid, restore};
 
 pub const SIZE: [u32; 2] = [4, 12];
 const START: [u32; 2] = [3, 0];
@@ -53,5 +54,9 @@ impl Env for CliffWalking {
     #[inline(always)]
     fn observe(&self, out: &mut Observation) -> Result<()> {
         out.write_discrete((self.cell[0] * SIZE[1] + self.cell[1]).into())
+    }
+
+    fn restore(&mut self, saved: Self) -> Result<()> {
+        restore(self, [("cell", is_on_grid(saved.cell, SIZE) && !is_cliff(saved.cell))], saved)
     }
 }

@@ -9,6 +9,7 @@ use envyard_core::{
 use serde::{Deserialize, Serialize};
 
 use super::{categorical, neighbour, walk};
+use crate::saved::{are_same, is_on_grid, restore};
 
 const SMALL: &str = "SFFF FHFH FFFH HFFG";
 const LARGE: &str = "SFFFFFFF FFFFFFFF FFFHFFFF FFFFFHFF FFFHFFFF FHHFFFHF FHFFHFHF FFFHFFFG";
@@ -17,7 +18,7 @@ const MOVES: [[i32; 2]; 4] = [[0, -1], [1, 0], [0, 1], [-1, 0]];
 const MAX_CELLS: usize = 1 << 24;
 
 /// Start, frozen, hole and goal tiles, by their initials, row after row.
-#[derive(Serialize, Deserialize)]
+#[derive(PartialEq, Serialize, Deserialize)]
 pub struct Lake {
     pub tiles: Vec<u8>,
     pub size: [u32; 2],
@@ -83,6 +84,13 @@ impl Lake {
         }
     }
 
+    fn could_be_random(&self) -> bool {
+        let is_field = |tiles: &[u8]| tiles.len() == 62 && tiles.iter().all(|tile| b"FH".contains(tile));
+        self.size == [8, 8]
+            && self.starts == [0]
+            && matches!(&self.tiles[..], [b'S', field @ .., b'G'] if is_field(field))
+    }
+
     #[inline]
     pub fn index(&self, [row, column]: [u32; 2]) -> u32 {
         row * self.size[1] + column
@@ -97,6 +105,8 @@ pub struct FrozenLake {
     rewards: [f64; 3],
     pub cell: [u32; 2],
     pub last_action: Option<u8>,
+    #[serde(skip)]
+    has_random_lake: bool,
 }
 
 impl FrozenLake {
@@ -113,13 +123,14 @@ impl FrozenLake {
                 if is_shared { shared.get_or_init(read).clone() } else { read() }
             })?;
             let name = args.value("map_name");
+            let has_random_lake = described.is_none() && name == Some(&Value::None);
             let lake =
                 described.map_or_else(|| Lake::named(name.unwrap_or(&map_name.into())).map(Arc::new), Ok)?;
-            Self::new(args, lake)
+            Self::new(args, lake, has_random_lake)
         }
     }
 
-    fn new(args: &mut Args, lake: Arc<Lake>) -> Result<Self> {
+    fn new(args: &mut Args, lake: Arc<Lake>, has_random_lake: bool) -> Result<Self> {
         let success = crate::double(args, "success_rate", 1.0 / 3.0)?;
         let failure = (1.0 - success) / 2.0;
         let slip = args.bool("is_slippery", true)?.then_some([failure, success, failure]);
@@ -130,7 +141,14 @@ impl FrozenLake {
                 error!(InvalidArgument, "expected three rewards, for goal, hole and ice, got {given}")
             })
         })?;
-        Ok(Self { lake, slip, rewards: rewards.unwrap_or([1.0, 0.0, 0.0]), cell: [0, 0], last_action: None })
+        Ok(Self {
+            lake,
+            slip,
+            rewards: rewards.unwrap_or([1.0, 0.0, 0.0]),
+            cell: [0, 0],
+            last_action: None,
+            has_random_lake,
+        })
     }
 }
 
@@ -163,5 +181,19 @@ impl Env for FrozenLake {
     #[inline(always)]
     fn observe(&self, out: &mut Observation) -> Result<()> {
         out.write_discrete(self.lake.index(self.cell).into())
+    }
+
+    fn restore(&mut self, saved: Self) -> Result<()> {
+        // A random map differs from pool to pool, so the saved one replaces ours.
+        let is_our_lake = saved.lake == self.lake;
+        let checks = [
+            ("map", is_our_lake || (self.has_random_lake && saved.lake.could_be_random())),
+            ("cell", is_on_grid(saved.cell, self.lake.size)),
+            ("action", saved.last_action.is_none_or(|action| action < 4)),
+            ("success_rate", self.slip.zip(saved.slip).is_none_or(|(ours, saved)| are_same(&ours, &saved))),
+            ("reward_schedule", are_same(&self.rewards, &saved.rewards)),
+        ];
+        let lake = if is_our_lake { self.lake.clone() } else { saved.lake.clone() };
+        restore(self, checks, Self { lake, has_random_lake: self.has_random_lake, ..saved })
     }
 }

@@ -4,6 +4,7 @@ use envyard_core::{Action, Args, Context, Env, Observation, Result, Space, Trans
 use serde::{Deserialize, Serialize};
 
 use super::{categorical, neighbour};
+use crate::saved::{are_same, is_on_grid, restore};
 
 pub const SIZE: [u32; 2] = [5, 5];
 /// Red, green, yellow and blue.
@@ -144,5 +145,20 @@ impl Env for Taxi {
     fn observe(&self, out: &mut Observation) -> Result<()> {
         let cell = (self.cell[0] * SIZE[1] + self.cell[1]) as usize;
         out.write_discrete(((cell * 5 + self.passenger) * 4 + self.destination) as i64)
+    }
+
+    fn restore(&mut self, saved: Self) -> Result<()> {
+        let checks = [
+            ("cell", is_on_grid(saved.cell, SIZE)),
+            ("passenger", saved.passenger <= IN_TAXI),
+            ("destination", saved.destination < STANDS.len()),
+            ("action", saved.last_action.is_none_or(|action| action < 6)),
+            (
+                "rainy_probability",
+                are_same(self.rain.as_slice().as_flattened(), saved.rain.as_slice().as_flattened()),
+            ),
+            ("fickle_probability", are_same(self.fickleness.as_slice(), saved.fickleness.as_slice())),
+        ];
+        restore(self, checks, saved)
     }
 }

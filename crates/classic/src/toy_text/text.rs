@@ -70,6 +70,7 @@ pub fn taxi(env: &Taxi) -> String {
 pub fn blackjack(env: &Blackjack) -> String {
     let cards = |hand: Hand| hand.ranks().map(rank_name).collect::<Vec<_>>();
     let open = |hand: Hand| format!("{} ({})", cards(hand).join(" "), hand.describe());
-    let dealer = if env.has_stuck { open(env.dealer) } else { format!("{} ?", cards(env.dealer)[0]) };
+    let shown = env.dealer.ranks().next().map_or("?", rank_name);
+    let dealer = if env.has_stuck { open(env.dealer) } else { format!("{shown} ?") };
     format!("Dealer: {dealer}\nPlayer: {}\n", open(env.player))
 }
