@@ -64,14 +64,18 @@ def test_python_envs_and_observations_that_need_flattening_are_sampled(env, opti
     sampler.stop()
 
 
-def test_at_the_step_limit_arrived_trains_are_terminated_and_the_rest_truncated():
+def test_at_the_end_of_a_time_limit_the_agents_are_truncated():
+    [episode] = runner(configure(ppo(seed=0), "mpe/simple_spread-v4")).sample(num_episodes=1)
+    for ended in [episode, *episode.agent_episodes.values()]:
+        assert (ended.is_terminated, ended.is_truncated) == (False, True)
+
+
+def test_at_the_step_limit_of_flatland_all_trains_are_terminated():
     mixed = 0
     for episode in runner(configure(ppo(seed=0), "Flatland-v0", **FLATLAND)).sample(num_episodes=30):
         trains = episode.agent_episodes.values()
         arrived = [train.get_infos(-1)["state"] == 6 for train in trains]
-        assert [train.is_terminated for train in trains] == arrived
-        assert all(train.is_truncated for train, is_home in zip(trains, arrived) if not is_home)
-        assert (episode.is_terminated, episode.is_truncated) == (all(arrived), not all(arrived))
+        assert all(ended.is_terminated and not ended.is_truncated for ended in [episode, *trains])
         assert all(sum(info["state"] == 6 for info in train.get_infos()) <= 1 for train in trains)
         mixed += any(arrived) and not all(arrived)
     assert mixed > 0

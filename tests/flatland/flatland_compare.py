@@ -55,20 +55,24 @@ def assert_same_arrays(ours, theirs, where):
 def assert_same_episode(records, seed, kinds=("tree", "normalized", "split_tree"), **options):
     """Returns the last record."""
     envs = {kind: envyard.make_parallel("Flatland-v0", **{**options, "observation": kind}) for kind in kinds}
+    return assert_envs_replay(envs, records, lambda env: env.reset(seed=seed))
+
+
+def assert_envs_replay(envs, records, start):
+    """`envs` has one env for each kind of observation, and `start` resets one."""
     records = iter(records)
     scene = next(records)
     for time, expected in enumerate(records):
         for kind, env in envs.items():
             where = f"step {time}, {kind}"
             if time == 0:
-                observations, infos = env.reset(seed=seed)
+                observations, infos = start(env)
                 assert_same_scene(env, scene)
             else:
                 observations, rewards, terminated, truncated, infos = env.step(expected["actions"])
                 assert rewards == expected["rewards"], where
-                arrived = {handle: expected["states"][handle] == DONE for handle in rewards}
-                assert terminated == arrived, where
-                assert truncated == {it: done and not arrived[it] for it, done in expected["dones"].items()}
+                assert terminated == expected["dones"], where
+                assert truncated == dict.fromkeys(rewards, False), where
                 assert env.agents == [handle for handle, done in expected["dones"].items() if not done]
                 if not env.agents:
                     assert {info.pop("score") for info in infos.values()} == {expected["score"]}

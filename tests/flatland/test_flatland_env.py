@@ -153,8 +153,11 @@ def test_every_reset_replays_a_scenario_and_a_seed_changes_only_the_malfunctions
     assert not data_equivalence(one[1], two[1])
 
 
-def test_malfunction_arguments_replace_those_of_a_scenario():
-    path = data_file("Test_00_Level_8/serialised_state/Test_00_Level_8.pkl")
+@pytest.mark.parametrize(
+    "name", ["Test_00_Level_8/serialised_state/Test_00_Level_8.pkl", "ecml2026_level_0_scenario_1.pkl"]
+)
+def test_no_malfunction_interval_ends_all_breakdowns_of_a_scenario(name):
+    path = data_file(name)
     for options, breaks in [({}, True), ({"malfunction_interval": None}, False)]:
         env = make(scenario=path, **options)
         assert any(env.trains["malfunction"].any() for _ in episode(env, 0)) == breaks
@@ -194,6 +197,8 @@ LARGEST = {"x_dim": 1024, "y_dim": 1024}
         ({**LARGEST, "n_agents": 1000, "n_cities": 1000, "line_length": 1000}, "line_length must be at most"),
         ({**LARGEST, "predict_conflicts": True, "predictor_depth": 1000}, "below 256"),
         ({"step_memory": 0}, "step_memory"),
+        ({"env_kwargs": {"max_episode_steps": 0}}, "max_episode_steps"),
+        ({"env_kwargs": {"max_episode_steps": 9}, "max_episode_steps": 8}, "max_episode_steps"),
         ({"step_memory": 10**12}, "4 GiB"),
         ({"scenario": "missing.pkl"}, "missing.pkl"),
         ({"scenario": __file__}, "neither a pickle nor"),

@@ -83,23 +83,53 @@ def test_an_unseeded_reset_draws_the_map_that_the_reference_draws_next():
     assert_same_scene(ours, reference.scene_of(theirs))
 
 
-def test_moves_for_planners():
-    theirs, ours = reference.generated(9, **options_for(9)), envyard.make_parallel("Flatland-v0", **options_for(9))
-    ours.reset(seed=9)
+MOVING = 3
+
+
+@pytest.mark.parametrize("seed", [1, 3, 5, 9])
+def test_moves_for_planners(seed):
+    """Seed 3 brakes gradually, and seed 5 has many breakdowns."""
+    options = options_for(seed)
+    theirs, ours = reference.generated(seed, **options), envyard.make_parallel("Flatland-v0", **options)
+    ours.reset(seed=seed)
     policy, distances = reference.wander(theirs), theirs.distance_map.get()
+
+    def place_of(agent):
+        cell, heading = agent.current_configuration or agent.target_configuration or agent.initial_configuration
+        return (*cell, heading)
+
+    stays = 0
     while ours.agents:
         valid, places, remaining, trains = ours.valid_actions, ours.next_places, ours.action_distances, ours.trains
+        actions, ahead = dict(enumerate(policy())), {}
         for handle in ours.agents:
             agent = theirs.agents[handle]
             assert trains["progress"][handle] == float(agent.speed_counter.distance)
-            place = agent.current_configuration or agent.initial_configuration
-            assert trains["place"][handle].tolist() == [*place[0], place[1]]
+            *cell, heading = place_of(agent)
+            assert trains["place"][handle].tolist() == [*cell, heading]
             for action in range(5):
-                move = theirs.rail.apply_action_independent(reference.RailEnvActions(action), place)
-                expected = (*move[0][0], move[0][1]) if move else (-1, -1, -1)
+                move = theirs.rail.apply_action_independent(reference.RailEnvActions(action), (tuple(cell), heading))
+                place = tuple(places[handle, action])
                 assert valid[handle, action] == bool(move)
-                assert tuple(places[handle, action]) == expected
-                assert remaining[handle, action] == (distances[handle][expected] if move else np.inf)
-        actions = dict(enumerate(policy()))
+                assert place in ([(*move[0][0], move[0][1]), (*cell, heading)] if move else [(-1, -1, -1)])
+                assert remaining[handle, action] == (distances[handle][place] if move else np.inf)
+            if valid[handle, actions[handle]]:
+                ahead[handle] = tuple(places[handle, actions[handle]]), place_of(agent)
         theirs.step(actions)
         ours.step(actions)
+        for handle, (promised, before) in ahead.items():
+            agent = theirs.agents[handle]
+            if place_of(agent) != before or promised == before:
+                assert place_of(agent) == promised
+                stays += promised == before
+            # Otherwise it is on its way there, or has been held up while it was told to drive.
+            elif agent.state != MOVING:
+                was_driven = trains["state"][handle] == MOVING or actions[handle] in (1, 2, 3)
+                assert was_driven and trains["state"][handle] >= MOVING and not trains["malfunction"][handle]
+                assert actions[handle] != 4 or "braking_delta" in options
+            else:
+                assert trains["state"][handle] >= MOVING and actions[handle] != 4
+            # A train that goes on rolling was never promised to stay, unless it is braking.
+            if agent.state == MOVING and trains["state"][handle] >= MOVING and actions[handle] != 4:
+                assert promised != before
+    assert stays > 100

@@ -23,6 +23,7 @@ SCENARIOS = [
     OLTEN,
     "example_1_scenario.pkl",
     "ecml2026_level_0_scenario_1.pkl",
+    "benchmark_30x30_10_trains.pkl",
 ]
 
 

@@ -72,6 +72,25 @@ impl MalfunctionRule {
     }
 }
 
+/// New values for some parameters of a rule.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub(crate) struct MalfunctionChanges {
+    pub rate: Option<f64>,
+    pub min_duration: Option<u32>,
+    pub max_duration: Option<u32>,
+}
+
+impl MalfunctionChanges {
+    pub fn applied_to(self, rule: MalfunctionRule) -> MalfunctionRule {
+        MalfunctionRule {
+            rate: self.rate.unwrap_or(rule.rate),
+            min_duration: self.min_duration.unwrap_or(rule.min_duration),
+            max_duration: self.max_duration.unwrap_or(rule.max_duration),
+            ..rule
+        }
+    }
+}
+
 /// How far one rule has got in an episode.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Lottery {
@@ -92,6 +111,12 @@ pub(crate) enum Table {
 }
 
 impl Lottery {
+    /// Whether an episode could have got here.
+    pub fn is_possible(&self) -> bool {
+        let is_in_order = if let Table::Listed(hits) = &self.table { hits.is_sorted() } else { true };
+        self.index < TABLE_LENGTH && is_in_order
+    }
+
     /// Takes the table from `stream`, as far into it as the index says.
     pub fn use_stream(&mut self, stream: RandomState) {
         let mut next = stream.clone();

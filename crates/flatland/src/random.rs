@@ -5,7 +5,7 @@ use sha2::{Digest, Sha512};
 
 use crate::error::{Error, Result, ensure};
 
-const WORDS: usize = 624;
+pub(crate) const WORDS: usize = 624;
 const LAG: usize = 397;
 
 /// A Mersenne Twister whose draws equal those of `numpy.random.RandomState`.
@@ -171,6 +171,9 @@ impl TryFrom<(Vec<u32>, usize)> for RandomState {
         let wrong_size = |_| Error::Scene(format!("a generator's state must have {WORDS} words"));
         let words: Box<[u32; WORDS]> = words.into_boxed_slice().try_into().map_err(wrong_size)?;
         ensure!(position <= WORDS, Scene, "a generator's position must be at most {WORDS}, not {position}");
+        // Only the top bit of the first word counts.
+        let is_alive = words[0] >> 31 != 0 || words[1..].iter().any(|&word| word != 0);
+        ensure!(is_alive, Scene, "a generator's state must not be all zeros");
         Ok(Self { words, position })
     }
 }

@@ -1,5 +1,8 @@
 //! What trains earn, and the score of an episode.
 
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Result, ensure};
 use crate::scene::{Stop, Window};
 use crate::train::{Event, TrainState, Visit};
 use crate::world::World;
@@ -8,10 +11,15 @@ use crate::world::World;
 pub trait Rewards: Send + Sync {
     /// Writes each train's reward for the step that `world` has just taken.
     fn assign(&self, world: &World, rewards: &mut [f64]);
+
+    /// Its factors, if it is the reference's function. The env's attribute `rewards` shows them.
+    fn penalties(&self) -> Option<Penalties> {
+        None
+    }
 }
 
 /// The reference's `DefaultRewards`, under its own argument names. No factor may be negative.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Penalties {
     /// Per step of travel time, for a train that never departs.
     pub cancellation_factor: f64,
@@ -71,6 +79,14 @@ impl Penalties {
         ]
     }
 
+    pub(crate) fn check(mut self) -> Result<()> {
+        for (name, &mut factor) in self.factors_mut() {
+            let is_usable = (0.0..f64::INFINITY).contains(&factor);
+            ensure!(is_usable, Parameters, "{name} must be finite and not negative, not {factor}");
+        }
+        Ok(())
+    }
+
     /// What a train pays when its journey ends, at its target or with the episode.
     #[cold]
     fn settle(&self, world: &World, handle: usize) -> f64 {
@@ -116,6 +132,10 @@ impl Penalties {
 }
 
 impl Rewards for Penalties {
+    fn penalties(&self) -> Option<Penalties> {
+        Some(*self)
+    }
+
     fn assign(&self, world: &World, rewards: &mut [f64]) {
         for (handle, (train, reward)) in world.trains().iter().zip(rewards).enumerate() {
             *reward = match train.event() {

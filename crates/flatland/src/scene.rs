@@ -69,7 +69,7 @@ pub(crate) struct Route {
 pub struct Scene {
     network: Network,
     journeys: Vec<Journey>,
-    max_steps: u32,
+    pub(crate) max_steps: u32,
     malfunctions: Vec<MalfunctionRule>,
     pub(crate) routes: Vec<Route>,
 }
@@ -83,7 +83,7 @@ impl Scene {
         malfunctions: Vec<MalfunctionRule>,
     ) -> Result<Self> {
         check_train_count(journeys.len())?;
-        ensure!(max_steps > 0, Scene, "the step limit must be at least 1");
+        check_step_limit(max_steps)?;
         malfunctions.iter().try_for_each(MalfunctionRule::check)?;
         let routes = journeys.iter().enumerate().map(|(handle, journey)| {
             route(&mut network, journey).map_err(|error| Error::Scene(format!("train {handle}: {error}")))
@@ -133,6 +133,11 @@ impl Scene {
             }
         }
     }
+}
+
+pub(crate) fn check_step_limit(steps: u32) -> Result<()> {
+    ensure!(steps > 0, Scene, "the step limit must be at least 1");
+    Ok(())
 }
 
 pub(crate) fn check_train_count(count: usize) -> Result<()> {

@@ -23,12 +23,16 @@ pub fn fraction_from_float(value: f64) -> Result<Fraction> {
     } else if (1.0 / divisor - part).abs() <= 0.01 + 1e-5 * part {
         whole + Fraction::new(1, divisor as i64)
     } else {
-        let text = size.to_string();
-        let decimals = text.split_once('.').map_or(0, |(_, digits)| digits.len() as u32);
-        let numerator = text.replace('.', "").parse().map_err(|_| unusable())?;
-        Fraction::new(numerator, 10i64.checked_pow(decimals).ok_or_else(unusable)?)
+        fraction_from_decimal(&size.to_string()).ok_or_else(unusable)?
     };
     Ok(if value < 0.0 { -fraction } else { fraction })
+}
+
+/// Exactly the number that digits such as `0.35` stand for, unless it is negative or has too many.
+pub(crate) fn fraction_from_decimal(text: &str) -> Option<Fraction> {
+    let decimals = text.split_once('.').map_or(0, |(_, digits)| digits.len() as u32);
+    let numerator = text.replace('.', "").parse().ok().filter(|&numerator| numerator >= 0)?;
+    Some(Fraction::new(numerator, 10i64.checked_pow(decimals)?))
 }
 
 /// `numerator / denominator`, rounded once, as Python's `float(Fraction(...))` is.

@@ -85,6 +85,19 @@ impl Default for Traction {
     }
 }
 
+impl Traction {
+    pub(crate) fn check(self) -> Result<()> {
+        let [(gain, gain_steps), (loss, loss_steps)] =
+            [self.acceleration_delta, self.braking_delta].map(Fraction::into_raw);
+        ensure!(
+            gain >= 0 && loss <= 0 && gain_steps > 0 && loss_steps > 0,
+            Parameters,
+            "acceleration_delta must not be negative, and braking_delta not positive"
+        );
+        Ok(())
+    }
+}
+
 /// What happened to a train in the last step, as far as rewards care.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Event {
@@ -189,13 +202,14 @@ impl Train {
             numerator.clamp(-denominator, denominator) * (ticks_per_cell / denominator)
         });
         ensure!(
-            (0..=max_speed).contains(&speed),
+            (0..=max_speed).contains(&speed) && saved.speed.numer() <= saved.speed.denom(),
             Scene,
             "train {handle}: the speed {} is out of range",
             saved.speed
         );
+        // The reference reads a saved 0.99 as a whole cell.
         ensure!(
-            (0..ticks_per_cell).contains(&progress),
+            (0..=*saved.progress.denom()).contains(saved.progress.numer()),
             Scene,
             "train {handle}: {} is not a distance within a cell",
             saved.progress
@@ -334,6 +348,15 @@ impl Train {
         Wish { action, is_valid: true, speed, entering }
     }
 
+    /// Whether `action`, which is valid, takes it towards the next cell. Under the stop action that is
+    /// only so if it cannot brake within this one.
+    pub(crate) fn moves_on(&self, action: Action, now: u32, network: &Network) -> bool {
+        let wish = self.wish(action, now, network);
+        let is_driven = self.state == TrainState::Moving || (self.state.is_on_map() && action.is_move());
+        let keeps_rolling = wish.speed > 0 && (action != Action::Stop || wish.entering.is_some());
+        self.malfunction == 0 && is_driven && keeps_rolling
+    }
+
     fn is_due(&self, now: u32) -> bool {
         i64::from(now) >= self.earliest_departure
     }
@@ -386,6 +409,9 @@ impl Train {
             if let Some(next) = wish.entering {
                 self.place = next;
                 self.progress -= self.ticks_per_cell;
+                if self.progress == self.ticks_per_cell {
+                    self.progress = 0;
+                }
             }
         }
         if scene.network().distance(&scene.routes[handle].distances, self.place) == 0 {

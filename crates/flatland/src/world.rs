@@ -10,7 +10,7 @@ use crate::malfunction::{Condition, Lottery};
 use crate::motion::MotionCheck;
 use crate::network::NONE;
 use crate::random::RandomState;
-use crate::scene::Scene;
+use crate::scene::{Scene, check_step_limit};
 use crate::train::{Action, SavedTrain, Traction, Train, TrainState, Wish};
 
 /// The trains at some step of an episode.
@@ -35,6 +35,9 @@ struct WorldParts {
     traction: Traction,
     progress: Progress,
     chance: Chance,
+    /// Whether the limit was lowered to a step already taken, so that the next one is the last.
+    #[serde(default)]
+    is_overdue: bool,
 }
 
 /// The dynamics. A clone is independent and has the same future, so a planner can try moves on one.
@@ -66,6 +69,13 @@ impl World {
         progress: &Progress,
         mut chance: Chance,
     ) -> Result<Self> {
+        traction.check()?;
+        ensure!(
+            chance.lotteries.len() <= scene.malfunctions().len()
+                && chance.lotteries.iter().all(Lottery::is_possible),
+            Scene,
+            "the state of the malfunctions does not fit their rules"
+        );
         let count = scene.journeys().len();
         ensure!(
             progress.trains.len() == count,
@@ -73,9 +83,7 @@ impl World {
             "{} trains have {count} journeys",
             progress.trains.len()
         );
-        let trains = progress.trains.iter().enumerate();
-        let trains = trains.map(|(handle, saved)| Train::restore(saved, &scene, handle, traction));
-        let trains = trains.collect::<Result<Vec<_>>>()?;
+        let trains = restore_trains(progress, &scene, traction)?;
         let network = scene.network();
         let mut is_held = vec![false; network.resource_count()];
         for node in
@@ -98,6 +106,35 @@ impl World {
         };
         world.update_ending();
         Ok(world)
+    }
+
+    /// The same scene from its start.
+    pub(crate) fn restarted(&self, traction: Traction, rng: RandomState) -> Result<Self> {
+        Self::new(self.scene.clone(), traction, rng)
+    }
+
+    /// Replaces the scene's step limit. If that step has been taken, the next is the last, as in the reference.
+    pub(crate) fn set_max_steps(&mut self, steps: u32) -> Result<()> {
+        check_step_limit(steps)?;
+        if steps != self.scene.max_steps {
+            Arc::make_mut(&mut self.scene).max_steps = steps;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn traction(&self) -> Traction {
+        self.traction
+    }
+
+    pub(crate) fn set_traction(&mut self, traction: Traction) -> Result<()> {
+        self.trains = restore_trains(&self.progress(), &self.scene, traction)?;
+        self.traction = traction;
+        Ok(())
+    }
+
+    fn progress(&self) -> Progress {
+        let trains = self.trains.iter().map(|train| train.save(self.scene.network())).collect();
+        Progress { elapsed_steps: self.elapsed_steps, trains }
     }
 
     /// Advances by one step, with an action for each train in the order of the handles. Trains left
@@ -128,8 +165,11 @@ impl World {
     }
 
     fn update_ending(&mut self) {
-        self.is_over = self.elapsed_steps >= self.scene.max_steps()
-            || self.trains.iter().all(|train| train.state == TrainState::Done);
+        self.is_over = self.elapsed_steps >= self.scene.max_steps() || self.have_all_arrived();
+    }
+
+    fn have_all_arrived(&self) -> bool {
+        self.trains.iter().all(|train| train.state == TrainState::Done)
     }
 
     fn draw_malfunctions(&mut self) {
@@ -192,11 +232,15 @@ impl World {
         self.scene.network().node(self.trains[handle].place).place
     }
 
-    /// The place into which `action` steers a train when it leaves its own; `None` if the action is invalid.
+    /// The place to which `action` leads a train unless another is in its way; `None` if the action is invalid.
+    ///
+    /// That is its own [place](Self::place) if it stops there, stays standing or is not yet on the map.
+    /// Otherwise it is the one that it enters next, for which a slow train may need several steps.
     pub fn next_place(&self, handle: usize, action: Action) -> Option<Place> {
-        let network = self.scene.network();
-        let next = network.node(self.trains[handle].place).moves[action.branch()];
-        (next != NONE).then(|| network.node(next).place)
+        let (network, train) = (self.scene.network(), &self.trains[handle]);
+        let next = network.node(train.place).moves[action.branch()];
+        let moves_on = || train.moves_on(action, self.elapsed_steps, network);
+        (next != NONE).then(|| network.node(if moves_on() { next } else { train.place }).place)
     }
 
     /// The steps that a train still needs at full speed on its shortest path; 0 if there is no path.
@@ -206,18 +250,29 @@ impl World {
     }
 }
 
+fn restore_trains(progress: &Progress, scene: &Scene, traction: Traction) -> Result<Vec<Train>> {
+    let trains = progress.trains.iter().enumerate();
+    trains.map(|(handle, saved)| Train::restore(saved, scene, handle, traction)).collect()
+}
+
 impl TryFrom<WorldParts> for World {
     type Error = Error;
 
     fn try_from(parts: WorldParts) -> Result<Self> {
-        Self::resume(parts.scene, parts.traction, &parts.progress, parts.chance)
+        let mut world = Self::resume(parts.scene, parts.traction, &parts.progress, parts.chance)?;
+        if parts.is_overdue {
+            let has_step_left = world.is_over && !world.have_all_arrived() && world.elapsed_steps < u32::MAX;
+            ensure!(has_step_left, Scene, "the world cannot be past its step limit");
+            world.is_over = false;
+        }
+        Ok(world)
     }
 }
 
 impl From<World> for WorldParts {
     fn from(world: World) -> Self {
-        let trains = world.trains.iter().map(|train| train.save(world.scene.network())).collect();
-        let progress = Progress { elapsed_steps: world.elapsed_steps, trains };
-        Self { scene: world.scene, traction: world.traction, progress, chance: world.chance }
+        let is_overdue = !world.is_over && world.elapsed_steps >= world.scene.max_steps();
+        let progress = world.progress();
+        Self { scene: world.scene, traction: world.traction, progress, chance: world.chance, is_overdue }
     }
 }

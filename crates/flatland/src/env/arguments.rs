@@ -5,11 +5,13 @@ use std::time::Duration;
 
 use envyard_core::{Args, Arguments, Blueprint, ErrorKind, Result, Value, bail, error};
 
+use super::scenarios::Scenarios;
 use crate::generate::{DEFAULT_DIMENSIONS, default_malfunctions, default_speed_ratios};
+use crate::malfunction::MalfunctionChanges;
 use crate::{
     ComplexRails, Dimensions, Flatland, Fraction, Generator, GlobalObserver, MalfunctionRule, NoObserver,
-    Penalties, Procedural, RailGenerator, RandomRails, Scenario, SparseRails, Traction, TreeFormat,
-    TreeObserver, TreeOptions, fraction_from_float,
+    Penalties, Procedural, RailGenerator, RandomRails, SparseRails, Traction, TreeFormat, TreeObserver,
+    TreeOptions, fraction_from_float,
 };
 
 /// Roughly what a train costs in a step, with its observation and its share of the resets.
@@ -17,29 +19,36 @@ const COST_PER_TRAIN: Duration = Duration::from_nanos(150);
 
 /// How to build `Flatland-v0` from arguments. `docs/flatland.md` lists them.
 pub fn blueprint(arguments: &Arguments) -> Result<Blueprint> {
-    let first = arguments.construct(arguments.first_env, &Flatland::from_args)?.setup.generator;
-    let step_cost = COST_PER_TRAIN * first.dimensions().trains as u32;
-    // With equal arguments, all envs share one generator, and a scenario is read once.
-    let shared = arguments.each.is_empty().then_some(first);
-    let construct = move |args: &mut Args| Flatland::from_args_sharing(args, shared.as_ref());
-    Ok(Blueprint::worlds_from_arguments(arguments, construct).step_cost(step_cost))
+    let scenarios = Scenarios::of_pool(arguments)?;
+    let first =
+        arguments.construct(arguments.first_env, &|args| Flatland::in_pool(args, &scenarios, None))?;
+    let step_cost = COST_PER_TRAIN * first.setup.actions.len() as u32;
+    // With equal arguments, all worlds of a scenario share one scene.
+    let shared = arguments.each.is_empty().then_some(first.setup.generator);
+    let arguments = arguments.clone();
+    let build = move |world| {
+        let mut env =
+            arguments.construct(world, &|args| Flatland::in_pool(args, &scenarios, shared.as_ref()))?;
+        env.setup.is_repeat = scenarios.is_repeat(world);
+        Ok(env)
+    };
+    let blueprint = Blueprint::of_worlds(build).step_cost(step_cost);
+    Ok(Blueprint { ends_at_limit: true, checked_by_env: &["scenario"], ..blueprint })
 }
 
 impl Flatland {
     /// Reads the arguments of `Flatland-v0`. An env of your own can start here, and then replace a part.
     pub fn from_args(args: &mut Args) -> Result<Self> {
-        Self::from_args_sharing(args, None)
+        Self::in_pool(args, &Scenarios::default(), None)
     }
 
-    fn from_args_sharing(args: &mut Args, shared: Option<&Arc<dyn Generator>>) -> Result<Self> {
-        let malfunctions = malfunctions(args)?;
+    fn in_pool(args: &mut Args, scenarios: &Scenarios, shared: Option<&Arc<dyn Generator>>) -> Result<Self> {
+        let changes = malfunction_changes(args)?;
         let generator: Arc<dyn Generator> = match (args.read("scenario", Value::as_str)?, shared) {
             (Some(_), Some(shared)) => shared.clone(),
-            (Some(path), None) => match malfunctions {
-                Some(rule) => Arc::new(Scenario::load(path)?.with_malfunctions(vec![rule])?),
-                None => Arc::new(Scenario::load(path)?),
-            },
-            (None, _) => Arc::new(procedural(args, malfunctions.unwrap_or_else(default_malfunctions))?),
+            (Some(path), None) if changes == MalfunctionChanges::default() => scenarios.get(path)?,
+            (Some(path), None) => Arc::new(scenarios.get(path)?.with_changed_malfunctions(changes)?),
+            (None, _) => Arc::new(procedural(args, changes.applied_to(default_malfunctions()))?),
         };
         let defaults = Traction::default();
         let traction = Traction {
@@ -51,7 +60,12 @@ impl Flatland {
         let rewards = args.read("rewards", penalties)?.unwrap_or_default();
         let env =
             with_observation(Self::new(generator).with_rewards(rewards).with_traction(traction)?, args)?;
-        let env = with_render_mode(env, args)?;
+        let mut env = with_render_mode(env, args)?;
+        // As for other envs, -1 asks for no limit beside the env's own endings.
+        let limit = |value: &Value| (*value != Value::Int(-1)).then(|| step_limit(value)).transpose();
+        if let Some(steps) = args.read("max_episode_steps", limit)?.flatten() {
+            env = env.with_max_steps(steps)?;
+        }
         match args.read("step_memory", count)? {
             Some(steps) => env.with_step_memory(steps),
             None => Ok(env),
@@ -69,8 +83,16 @@ fn count_or<T: TryFrom<i64>>(args: &mut Args, name: &'static str, default: T) ->
     Ok(args.read(name, count)?.unwrap_or(default))
 }
 
+pub(super) fn step_limit(value: &Value) -> Result<u32> {
+    match value.as_int() {
+        // No episode lasts 2^32 steps.
+        Ok(steps @ 1..) => Ok(steps.try_into().unwrap_or(u32::MAX)),
+        _ => bail!(InvalidArgument, "the step limit must be a positive integer, not {value}"),
+    }
+}
+
 /// A number, or text such as `"1/3"`, which is how a key comes from a file or the command line.
-fn fraction(value: &Value) -> Result<Fraction> {
+pub(super) fn fraction(value: &Value) -> Result<Fraction> {
     let Value::Text(text) = value else { return Ok(fraction_from_float(value.as_float()?)?) };
     match text.parse::<f64>() {
         Ok(number) => Ok(fraction_from_float(number)?),
@@ -81,11 +103,9 @@ fn fraction(value: &Value) -> Result<Fraction> {
     }
 }
 
-/// The rule that the arguments ask for, if any of them is given.
-fn malfunctions(args: &mut Args) -> Result<Option<MalfunctionRule>> {
-    let default = default_malfunctions();
-    let shortest = args.read("malfunction_duration_min", count)?;
-    let longest = args.read("malfunction_duration_max", count)?;
+fn malfunction_changes(args: &mut Args) -> Result<MalfunctionChanges> {
+    let min_duration = args.read("malfunction_duration_min", count)?;
+    let max_duration = args.read("malfunction_duration_max", count)?;
     // As in the reference, an explicit `None` turns malfunctions off.
     let is_none = args.value("malfunction_interval") == Some(&Value::None);
     let rate = match args.read("malfunction_interval", Value::as_float)?.or(is_none.then_some(0.0)) {
@@ -94,11 +114,7 @@ fn malfunctions(args: &mut Args) -> Result<Option<MalfunctionRule>> {
         Some(interval) if interval > 0.0 => Some(1.0 / interval),
         Some(interval) => bail!(InvalidArgument, "malfunction_interval must not be {interval}"),
     };
-    Ok((shortest.is_some() || longest.is_some() || rate.is_some()).then(|| {
-        let (shortest, longest) =
-            (shortest.unwrap_or(default.min_duration), longest.unwrap_or(default.max_duration));
-        MalfunctionRule::new(rate.unwrap_or(default.rate), shortest, longest)
-    }))
+    Ok(MalfunctionChanges { rate, min_duration, max_duration })
 }
 
 fn procedural(args: &mut Args, malfunctions: MalfunctionRule) -> Result<Procedural> {
@@ -107,7 +123,8 @@ fn procedural(args: &mut Args, malfunctions: MalfunctionRule) -> Result<Procedur
         width: count_or(args, "x_dim", DEFAULT_DIMENSIONS.width)?,
         height: count_or(args, "y_dim", DEFAULT_DIMENSIONS.height)?,
     };
-    let rails: Box<dyn RailGenerator> = match args.text("rail_generator", "sparse")? {
+    let rails: Box<dyn RailGenerator> = match args.read("rail_generator", Value::as_str)?.unwrap_or("sparse")
+    {
         "sparse" => Box::new(sparse_rails(args)?),
         "complex" => Box::new(complex_rails(args)?),
         "random" => Box::new(args.read("cell_type_relative_proportion", random_rails)?.unwrap_or_default()),
@@ -134,7 +151,7 @@ fn sparse_rails(args: &mut Args) -> Result<SparseRails> {
             default.max_rails_between_cities,
         )?,
         max_rail_pairs_in_city: count_or(args, "max_rail_pairs_in_city", default.max_rail_pairs_in_city)?,
-        p_level_free: args.float("p_level_free", default.p_level_free)?,
+        p_level_free: args.read("p_level_free", Value::as_float)?.unwrap_or(default.p_level_free),
         line_length: count_or(args, "line_length", default.line_length)?,
     })
 }
@@ -157,7 +174,7 @@ fn random_rails(weights: &Value) -> Result<RandomRails> {
     }
 }
 
-fn penalties(choice: &Value) -> Result<Penalties> {
+pub(super) fn penalties(choice: &Value) -> Result<Penalties> {
     let factors = match choice {
         Value::Text(name) if name == "default" => return Ok(Penalties::default()),
         Value::Text(name) if name == "ecml2026" => return Ok(Penalties::ECML_2026),
@@ -168,11 +185,9 @@ fn penalties(choice: &Value) -> Result<Penalties> {
     };
     let (mut args, mut penalties) = (Args::new(factors), Penalties::default());
     for (name, factor) in penalties.factors_mut() {
-        *factor = args.float(name, *factor)?;
-        if !(0.0..f64::INFINITY).contains(factor) {
-            bail!(InvalidArgument, "{name} must be finite and not negative, not {factor}");
-        }
+        *factor = args.read(name, Value::as_float)?.unwrap_or(*factor);
     }
+    penalties.check()?;
     args.finish().map(|()| penalties)
 }
 
@@ -209,7 +224,7 @@ fn with_observation(env: Flatland, args: &mut Args) -> Result<Flatland> {
         predict_conflicts: args.bool("predict_conflicts", default.predict_conflicts)?,
         observation_radius: count_or(args, "observation_radius", default.observation_radius)?,
     };
-    let format = match args.text("observation", "normalized")? {
+    let format = match args.read("observation", Value::as_str)?.unwrap_or("normalized") {
         "normalized" => TreeFormat::Normalized,
         "tree" => TreeFormat::Nodes,
         "split_tree" => TreeFormat::Split,

@@ -2,18 +2,22 @@
 
 mod arguments;
 mod memory;
+mod reset;
+mod scenarios;
+mod settings;
 mod views;
 
 use std::sync::Arc;
 
 use envyard_core::{
     Access, Context, Dict, Error, ErrorKind, MultiAgentEnv, Observation, Result, Space, Transition, Turn,
-    Value, bail, error,
+    Value, bail,
 };
 use serde::{Deserialize, Serialize};
 
 pub use self::arguments::blueprint;
 use self::memory::Memory;
+use self::settings::Written;
 use crate::{
     Action, Dimensions, Generator, Observer, Part, Penalties, Procedural, RandomState, Rewards, Traction,
     TrainState, TreeFormat, TreeObserver, TreeOptions, World, score,
@@ -24,8 +28,8 @@ const RENDER_MODES: &[&str] = if cfg!(feature = "draw") { &["rgb_array"] } else 
 /// The most values in one world's observation: 4 GiB.
 const MAX_OBSERVATION_SIZE: usize = 1 << 30;
 
-/// The Flatland env. Agents are the trains' handles. A train that arrives is terminated, and at the step
-/// limit the others are truncated.
+/// The Flatland env. Agents are the trains' handles. A train is terminated when it arrives, or else at the
+/// step limit, whose penalty charges for the rest of its journey.
 ///
 /// ```
 /// use envyard_flatland::{Flatland, GlobalObserver, Penalties};
@@ -38,6 +42,11 @@ pub struct Flatland {
     #[serde(skip)]
     setup: Setup,
     episode: Option<Episode>,
+    #[serde(default)]
+    written: Written,
+    /// The fingerprint of the scenario, by which a snapshot knows it.
+    #[serde(default)]
+    scenario: Option<String>,
 }
 
 /// What an env is made of, and its scratch space.
@@ -46,6 +55,9 @@ struct Setup {
     rewards: Arc<dyn Rewards>,
     observer: Box<dyn Observer>,
     traction: Traction,
+    max_steps: Option<u32>,
+    /// Whether another world of the pool starts from the scenario's random numbers, so that this one must not.
+    is_repeat: bool,
     step_memory: Option<usize>,
     parts: Vec<Part>,
     /// Whether the observer has seen the world since it last changed.
@@ -61,6 +73,9 @@ struct Episode {
     world: World,
     returns: Vec<f64>,
     memory: Option<Memory>,
+    /// The stream from which the rails were drawn, unless they come from a file.
+    #[serde(default)]
+    rails_rng: Option<RandomState>,
 }
 
 impl Setup {
@@ -74,6 +89,8 @@ impl Setup {
             parts: observer.parts(dimensions),
             observer,
             traction: Traction::default(),
+            max_steps: None,
+            is_repeat: false,
             step_memory: None,
             is_prepared: false,
             actions: vec![Action::Nothing; dimensions.trains],
@@ -112,7 +129,8 @@ impl Default for Setup {
 impl Flatland {
     /// An env on the episodes of `generator`, with the default rewards and the normalised tree of depth 2.
     pub fn new(generator: Arc<dyn Generator>) -> Self {
-        Self { setup: Setup::new(generator), episode: None }
+        let scenario = generator.scenario().map(|scenario| scenario.fingerprint().to_owned());
+        Self { setup: Setup::new(generator), episode: None, written: Written::default(), scenario }
     }
 
     /// Replaces the rewards.
@@ -140,10 +158,15 @@ impl Flatland {
 
     /// Sets how quickly trains speed up and brake.
     pub fn with_traction(mut self, traction: Traction) -> Result<Self> {
-        if traction.acceleration_delta < 0.into() || traction.braking_delta > 0.into() {
-            bail!(InvalidArgument, "acceleration_delta must not be negative, and braking_delta not positive");
-        }
+        traction.check()?;
         self.setup.traction = traction;
+        Ok(self)
+    }
+
+    /// Replaces the step limit of every scene, for the penalties and the score too.
+    pub fn with_max_steps(mut self, steps: u32) -> Result<Self> {
+        crate::scene::check_step_limit(steps)?;
+        self.setup.max_steps = Some(steps);
         Ok(self)
     }
 
@@ -173,9 +196,45 @@ impl Flatland {
         self.episode.as_ref().map(|episode| &episode.world)
     }
 
-    fn playing(&mut self) -> Result<(&mut Setup, &mut Episode)> {
-        let episode = self.episode.as_mut().ok_or_else(|| error!(InvalidState, "reset the env first"))?;
-        Ok((&mut self.setup, episode))
+    fn traction(&self) -> Traction {
+        self.written.traction.unwrap_or(self.setup.traction)
+    }
+
+    /// The limit that replaces the scenes' own, if any.
+    fn max_steps(&self) -> Option<u32> {
+        self.written.max_steps.or(self.setup.max_steps)
+    }
+
+    /// Refuses a state that this env could not have been in.
+    fn check_saved(&self, saved: &Self) -> Result<()> {
+        saved.written.check()?;
+        let scene = saved.world().map(World::scene);
+        // Snapshots of envyard 0.1.0 have no fingerprint, and are known by their scene alone.
+        let played = self.setup.generator.scenario().zip(scene);
+        let has_our_limit =
+            || played.is_none_or(|(ours, scene)| ours.scene().max_steps() == scene.max_steps());
+        let is_ours =
+            if saved.scenario.is_some() { saved.scenario == self.scenario } else { has_our_limit() }
+                && played.is_none_or(|(ours, scene)| ours.is_played_on(scene));
+        if !is_ours {
+            bail!(Snapshot, "the snapshot is of another scenario: the contents of the files differ");
+        }
+        let Some(Episode { world, returns, memory, .. }) = &saved.episode else { return Ok(()) };
+        let Setup { step_memory, parts, actions, traction, .. } = &self.setup;
+        let memory_fits = match (memory, *step_memory) {
+            (Some(memory), Some(steps)) => memory.fits(steps, parts, actions.len()),
+            (memory, steps) => memory.is_none() && steps.is_none(),
+        };
+        if !memory_fits || returns.len() != actions.len() {
+            bail!(Snapshot, "the saved episode has other trains or another step_memory");
+        }
+        if returns.iter().any(|sum| sum.is_nan()) {
+            bail!(Snapshot, "a saved return is not a number");
+        }
+        if !world.is_over() && world.traction() != saved.written.traction.unwrap_or(*traction) {
+            bail!(Snapshot, "the saved episode has another acceleration_delta or braking_delta");
+        }
+        Ok(())
     }
 }
 
@@ -221,19 +280,9 @@ impl MultiAgentEnv for Flatland {
     }
 
     fn reset(&mut self, turn: &mut Turn, context: &mut Context) -> Result<()> {
+        let (mut world, rails_rng) = self.next_world(context)?;
+        self.max_steps().map_or(Ok(()), |steps| world.set_max_steps(steps))?;
         let setup = &mut self.setup;
-        let (generator, traction) = (&setup.generator, setup.traction);
-        let world = match (context.seed, &self.episode) {
-            (Some(seed), _) => {
-                // The reference takes its seed modulo 2^64.
-                let low = seed.words().iter().take(2).rev().fold(0, |low, &word| low << 32 | u64::from(word));
-                generator.generate(traction, RandomState::from_flatland_seed(low))
-            }
-            (None, Some(last)) => generator.generate(traction, last.world.rng().clone()),
-            (None, None) => {
-                generator.generate_unseeded(traction, RandomState::from_flatland_seed(context.rng.next_u64()))
-            }
-        }?;
         setup.start(&world)?;
         for (handle, train) in world.trains().iter().enumerate() {
             if train.state() != TrainState::Done {
@@ -243,12 +292,14 @@ impl MultiAgentEnv for Flatland {
         let (parts, returns) = (setup.parts.clone(), vec![0.0; world.trains().len()]);
         let memory =
             setup.step_memory.map(|k| Memory::new(k, &parts, &world, setup.prepared_observer(&world)));
-        self.episode.insert(Episode { world, returns, memory }).write_infos(context);
+        self.episode.insert(Episode { world, returns, memory, rails_rng }).write_infos(context);
         Ok(())
     }
 
     fn step(&mut self, turn: &mut Turn, context: &mut Context) -> Result<()> {
-        let (setup, episode) = self.playing()?;
+        let Self { setup, episode: Some(episode), written, .. } = self else {
+            bail!(InvalidState, "reset the env first")
+        };
         for (handle, action) in setup.actions.iter_mut().enumerate() {
             let number = if turn.is_live(handle) { turn.action(handle)?.discrete()? } else { 0 };
             *action = Action::ALL.get(number as usize).copied().unwrap_or_default();
@@ -256,14 +307,16 @@ impl MultiAgentEnv for Flatland {
         let world = &mut episode.world;
         world.step(setup.actions.iter().copied());
         setup.is_prepared = false;
-        setup.rewards.assign(world, &mut setup.earned);
+        match &written.penalties {
+            Some(penalties) => penalties.assign(world, &mut setup.earned),
+            None => setup.rewards.assign(world, &mut setup.earned),
+        }
         for (handle, (train, &reward)) in world.trains().iter().zip(&setup.earned).enumerate() {
             if turn.is_live(handle) {
                 episode.returns[handle] += reward;
-                let terminated = train.state() == TrainState::Done;
                 turn.report(
                     handle,
-                    Transition { reward, terminated, truncated: world.is_over() && !terminated },
+                    Transition::new(reward, train.state() == TrainState::Done || world.is_over()),
                 );
             }
         }
@@ -274,7 +327,9 @@ impl MultiAgentEnv for Flatland {
 
     #[inline]
     fn observe(&mut self, agent: usize, out: &mut Observation) -> Result<()> {
-        let (setup, Episode { world, memory, .. }) = self.playing()?;
+        let Self { setup, episode: Some(Episode { world, memory, .. }), .. } = self else {
+            bail!(InvalidState, "reset the env first")
+        };
         for part in 0..setup.parts.len() {
             match memory {
                 Some(memory) => memory.write(agent, part, out.next_leaf()?),
@@ -286,6 +341,10 @@ impl MultiAgentEnv for Flatland {
 
     fn idle_action(&self) -> Option<Value> {
         Some(Value::Int(Action::Nothing as i64))
+    }
+
+    fn check_options(&self, options: &Dict) -> Result<()> {
+        reset::Redraw::from_options(options).map(drop)
     }
 
     fn metadata(&self) -> Dict {
@@ -304,22 +363,26 @@ impl MultiAgentEnv for Flatland {
     }
 
     fn attribute(&mut self, name: &str, access: Access) -> Result<Value> {
-        views::attribute(self.episode.as_ref(), name, access)
+        match (access, self.read_setting(name)) {
+            (Access::Set(value), _) => self.write_setting(name, value).map(|()| Value::None),
+            (Access::Get, Some(value)) => Ok(value),
+            (Access::Call([], named), Some(value)) if named.is_empty() => Ok(value),
+            _ => views::read(self.episode.as_ref(), name, access),
+        }
     }
 
-    fn restore(&mut self, saved: Self) -> Result<()> {
-        if let Some(Episode { world, returns, memory }) = &saved.episode {
-            let Setup { step_memory, parts, actions, .. } = &self.setup;
-            let memory_fits = match (memory, *step_memory) {
-                (Some(memory), Some(steps)) => memory.fits(steps, parts, actions.len()),
-                (memory, steps) => memory.is_none() && steps.is_none(),
-            };
-            if !memory_fits || returns.len() != actions.len() {
-                bail!(Snapshot, "the saved episode has other trains or another step_memory");
+    fn restore(&mut self, mut saved: Self) -> Result<()> {
+        let refusal = |error: Error| error.with_kind(ErrorKind::Snapshot);
+        self.check_saved(&saved).map_err(refusal)?;
+        if let Some(Episode { world, .. }) = &mut saved.episode {
+            // In a snapshot of envyard 0.1.0, `max_episode_steps` has not reached the scene.
+            if let Some(steps) = saved.written.max_steps.or(self.setup.max_steps).filter(|_| !world.is_over())
+            {
+                world.set_max_steps(steps)?;
             }
-            self.setup.start(world).map_err(|error| error.with_kind(ErrorKind::Snapshot))?;
+            self.setup.start(world).map_err(refusal)?;
         }
-        self.episode = saved.episode;
+        (self.episode, self.written) = (saved.episode, saved.written);
         Ok(())
     }
 }

@@ -32,14 +32,18 @@ const VIEWS: &[(&str, View)] = &[
     ("score", |it| Ok(it.score().into())),
 ];
 
-pub(super) fn attribute(episode: Option<&Episode>, name: &str, access: Access) -> Result<Value> {
+pub(super) fn find(name: &str) -> Result<View> {
     let Some((_, view)) = VIEWS.iter().find(|(known, _)| *known == name) else {
         let names: Vec<&str> = VIEWS.iter().map(|(name, _)| *name).collect();
         bail!(MissingAttribute, "Flatland has no attribute `{name}`; it has {}", names.join(", "));
     };
+    Ok(*view)
+}
+
+pub(super) fn read(episode: Option<&Episode>, name: &str, access: Access) -> Result<Value> {
+    let view = find(name)?;
     let episode = episode.ok_or_else(|| error!(InvalidState, "reset the env before reading `{name}`"))?;
     match access {
-        Access::Set(_) => bail!(InvalidArgument, "`{name}` is read-only"),
         Access::Call([handle], named) if name == "distance_map" && named.is_empty() => {
             distance_maps(&episode.world, Some(handle.as_int()?))
         }

@@ -6,7 +6,7 @@ use super::document::{Number, Value};
 use crate::error::{Error, Result, ensure};
 use crate::grid::{Cell, Grid, Heading, Place};
 use crate::scene::{Journey, Stop, Window, check_train_count};
-use crate::speed::{Fraction, fraction_from_float};
+use crate::speed::{Fraction, fraction_from_decimal, fraction_from_float};
 use crate::train::{SavedTrain, TrainState};
 
 /// A pickle can repeat one long list for every train at no cost in size, so the total is bounded.
@@ -62,7 +62,7 @@ impl Reader<'_> {
         let journey = Journey {
             start: place(agent.item(field::START_CELL)?, agent.item(field::START_HEADING)?)?,
             stops: Vec::new(),
-            targets: self.grid.usable_places(cell(agent.item(target)?)?).collect(),
+            targets: self.usable(cell(agent.item(target)?)?.places().collect()),
             earliest_departure: 0,
             latest_arrival: i64::MAX,
             max_speed: speed.unwrap_or(1.into()),
@@ -79,13 +79,14 @@ impl Reader<'_> {
             Some(steps) => speed.checked_mul(&Fraction::from_integer(steps)).unwrap_or(1.into()),
             None => counter.read("distance", fraction)?,
         };
-        let (stops, mut targets) = self.waypoints(agent)?;
-        targets.retain(|&target| self.grid.is_usable(target));
+        let (stops, targets) = self.waypoints(agent)?;
         let journey = Journey {
             start: place(agent.item(field::START_CELL)?, agent.item(field::START_HEADING)?)?,
             stops,
-            targets,
-            earliest_departure: step(agent.optional_item(field::EARLIEST_DEPARTURE), 0)?,
+            targets: self.usable(targets),
+            earliest_departure: agent
+                .optional_item(field::EARLIEST_DEPARTURE)
+                .map_or(Ok(0), first_step_from)?,
             latest_arrival: step(agent.optional_item(field::LATEST_ARRIVAL), i64::MAX)?,
             max_speed: counter.optional("max_speed", fraction)?.unwrap_or(speed),
         };
@@ -107,6 +108,14 @@ impl Reader<'_> {
             visits: Vec::new(),
         };
         Ok((journey, train))
+    }
+
+    /// The targets that have rails. If none has, all stay, and the train never arrives.
+    fn usable(&self, mut targets: Vec<Place>) -> Vec<Place> {
+        if targets.iter().any(|&target| self.grid.is_usable(target)) {
+            targets.retain(|&target| self.grid.is_usable(target));
+        }
+        targets
     }
 
     /// The intermediate stops and the targets.
@@ -143,10 +152,13 @@ impl Reader<'_> {
 
     /// A list of waypoints or, in older files, a single one.
     fn alternatives(&mut self, group: Value) -> Result<Vec<(Cell, Option<Heading>)>> {
-        let waypoint = |waypoint: Value| match waypoint.optional_item(0) {
-            // It was a named tuple once.
-            Some(position) => Ok((cell(position)?, waypoint.optional_item(1).map(heading).transpose()?)),
-            None => Ok((waypoint.read("position", cell)?, waypoint.optional("direction", heading)?)),
+        let waypoint = |waypoint: Value| {
+            // It was a named tuple once, and older releases of attrs save its state as a tuple.
+            let fields = waypoint.state();
+            match fields.optional_item(0) {
+                Some(position) => Ok((cell(position)?, fields.optional_item(1).map(heading).transpose()?)),
+                None => Ok((fields.read("position", cell)?, fields.optional("direction", heading)?)),
+            }
         };
         if group.class() == Some("Waypoint") {
             return Ok(vec![waypoint(group)?]);
@@ -190,7 +202,20 @@ fn place(position: Value, direction: Value) -> Result<Place> {
 }
 
 fn step(value: Option<Value>, default: i64) -> Result<i64> {
-    value.map_or(Ok(default), Value::integer)
+    let Some(value) = value else { return Ok(default) };
+    match value.number()? {
+        Number::Integer(step) => Ok(step.clamp(i64::MIN.into(), i64::MAX.into()) as i64),
+        Number::Float(step) if step.is_infinite() => Ok(step as i64),
+        Number::Float(_) => value.integer(),
+    }
+}
+
+/// The first step that is not before a time, which may lie between two.
+pub(super) fn first_step_from(time: Value) -> Result<i64> {
+    match time.number()? {
+        Number::Float(time) if time.is_finite() => Ok(time.ceil() as i64),
+        _ => step(Some(time), 0),
+    }
 }
 
 fn state(value: Value) -> Result<TrainState> {
@@ -201,6 +226,10 @@ fn state(value: Value) -> Result<TrainState> {
 }
 
 fn fraction(value: Value) -> Result<Fraction> {
+    if value.class() == Some("Decimal") {
+        let text = value.item(0)?.text()?;
+        return fraction_from_decimal(text).ok_or_else(|| Error::File(format!("{text} is not a speed")));
+    }
     if value.class() != Some("Fraction") {
         return match value.number()? {
             Number::Integer(_) => Ok(Fraction::from_integer(value.integer::<u32>()?.into())),

@@ -2,6 +2,8 @@
 //!
 //! Values refer to each other by index, so sharing costs nothing and cycles cannot make anything recurse.
 
+use std::borrow::Cow;
+
 use crate::error::{Error, Result, ensure};
 
 /// The largest Flatland 3 map takes a third of this when it is saved with its distance map.
@@ -21,16 +23,16 @@ pub(super) enum Node<'a> {
     Integer(i128),
     Float(f64),
     /// Text too, since old msgpack does not tell them apart.
-    Bytes(&'a [u8]),
+    Bytes(Cow<'a, [u8]>),
     /// A list, tuple or set.
     Sequence(Vec<Id>),
     /// Keys and values by turns.
     Map(Vec<Id>),
     /// An allowed class, by its bare name.
-    Class(&'static str),
+    Class(&'a str),
     /// What a pickle would have built from a class, its arguments and its state.
     Object {
-        class: &'static str,
+        class: &'a str,
         arguments: Id,
         state: Option<Id>,
     },
@@ -97,6 +99,26 @@ pub(super) enum Number {
     Float(f64),
 }
 
+impl Number {
+    pub fn to_float(self) -> f64 {
+        match self {
+            Self::Integer(value) => value as f64,
+            Self::Float(value) => value,
+        }
+    }
+
+    pub fn to_integer<T: TryFrom<i128>>(self) -> Result<T> {
+        let integer = match self {
+            Self::Integer(value) => Some(value),
+            Self::Float(value) => (value.fract() == 0.0).then_some(value as i128),
+        };
+        integer.and_then(|value| value.try_into().ok()).ok_or_else(|| {
+            let (kind, found) = (std::any::type_name::<T>(), self.to_float());
+            Error::File(format!("expected an integer that fits {kind}, found {found}"))
+        })
+    }
+}
+
 /// One value of a document.
 #[derive(Clone, Copy)]
 pub(super) struct Value<'a> {
@@ -113,7 +135,7 @@ impl<'a> Value<'a> {
         Self { id, ..self }
     }
 
-    fn mismatch(self, expected: &str) -> Error {
+    pub fn mismatch(self, expected: &str) -> Error {
         let found = match self.node() {
             Node::None => "None".into(),
             Node::Integer(value) => value.to_string(),
@@ -127,8 +149,8 @@ impl<'a> Value<'a> {
         Error::File(format!("expected {expected}, found {found}"))
     }
 
-    pub fn class(self) -> Option<&'static str> {
-        if let Node::Object { class, .. } = self.node() { Some(class) } else { None }
+    pub fn class(self) -> Option<&'a str> {
+        if let Node::Object { class, .. } = *self.node() { Some(class) } else { None }
     }
 
     /// Nothing for Python's `None`.
@@ -139,10 +161,6 @@ impl<'a> Value<'a> {
     /// The items of a sequence, or the arguments of an object, which for a named tuple are its fields.
     pub fn items(self) -> Result<impl ExactSizeIterator<Item = Self> + use<'a>> {
         let sequence = match *self.node() {
-            // Before protocol 4, a set is pickled as a call with a list.
-            Node::Object { class: "set", arguments, .. } => {
-                self.at(arguments).direct_items()?.first().copied()
-            }
             Node::Object { arguments, .. } => Some(arguments),
             _ => None,
         };
@@ -162,7 +180,8 @@ impl<'a> Value<'a> {
         self.items().ok()?.nth(index)?.present()
     }
 
-    fn state(self) -> Self {
+    /// The state of an object that has one, or else the value itself.
+    pub fn state(self) -> Self {
         if let Node::Object { state: Some(state), .. } = *self.node() { self.at(state) } else { self }
     }
 
@@ -170,7 +189,7 @@ impl<'a> Value<'a> {
     pub fn field(self, name: &str) -> Result<Option<Self>> {
         let Node::Map(entries) = self.state().node() else { return Err(self.mismatch("a dict")) };
         ensure!(entries.len() <= 2 * MAX_FIELDS, File, "a record has more than {MAX_FIELDS} fields");
-        let is_name = |key: Id| matches!(self.at(key).node(), Node::Bytes(key) if *key == name.as_bytes());
+        let is_name = |key: Id| matches!(self.at(key).node(), Node::Bytes(key) if **key == *name.as_bytes());
         let entry = entries.as_chunks().0.iter().rev().find(|[key, _]| is_name(*key));
         Ok(entry.and_then(|&[_, value]| self.at(value).present()))
     }
@@ -199,62 +218,36 @@ impl<'a> Value<'a> {
 
     /// A Python or NumPy number, or the value of an enum.
     pub fn number(self) -> Result<Number> {
-        let (kind, bytes) = match *self.node() {
-            Node::Integer(value) => return Ok(Number::Integer(value)),
-            Node::Float(value) => return Ok(Number::Float(value)),
+        match *self.node() {
+            Node::Integer(value) => Ok(Number::Integer(value)),
+            Node::Float(value) => Ok(Number::Float(value)),
             Node::Object { class: "Grid4TransitionsEnum" | "TrainState", .. } => match self.item(0)?.node() {
-                Node::Integer(value) => return Ok(Number::Integer(*value)),
-                _ => return Err(self.mismatch("a number")),
+                Node::Integer(value) => Ok(Number::Integer(*value)),
+                _ => Err(self.mismatch("a number")),
             },
-            Node::Object { class: "scalar", .. } => (self.item(0)?.dtype()?, self.item(1)?.bytes()?),
-            // How msgpack-numpy writes a scalar.
-            Node::Map(_) if self.field("nd")?.is_some() => (
-                self.read("type", Self::text)?.trim_start_matches(['<', '|']),
-                self.read("data", Self::bytes)?,
-            ),
-            _ => return Err(self.mismatch("a number")),
-        };
-        decode(kind, bytes).ok_or_else(|| self.mismatch("a number"))
+            _ => {
+                let scalar = self.array()?.filter(|array| array.shape.is_empty());
+                scalar.map(|array| array.number(0)).ok_or_else(|| self.mismatch("a number"))
+            }
+        }
     }
 
     pub fn integer<T: TryFrom<i128>>(self) -> Result<T> {
-        let integer = match self.number()? {
-            Number::Integer(value) => Some(value),
-            Number::Float(value) => (value.fract() == 0.0).then_some(value as i128),
-        };
-        let expected = || self.mismatch(&format!("an integer that fits {}", std::any::type_name::<T>()));
-        integer.and_then(|value| value.try_into().ok()).ok_or_else(expected)
+        self.number()?.to_integer()
     }
 
     pub fn float(self) -> Result<f64> {
-        Ok(match self.number()? {
-            Number::Integer(value) => value as f64,
-            Number::Float(value) => value,
-        })
+        self.number().map(Number::to_float)
     }
 
-    /// The code of a little-endian `numpy.dtype`, such as `i8`.
-    fn dtype(self) -> Result<&'a str> {
-        ensure!(self.state().item(1)?.text()? != ">", File, "big-endian numbers are not supported");
-        self.item(0)?.text()
+    /// Whether it is an instance of Python's `int`, as NumPy's integers are not.
+    pub fn is_python_int(self) -> bool {
+        matches!(self.node(), Node::Integer(_))
     }
 
-    /// The contents of a NumPy array whose dtype has the code `kind`.
-    pub fn array_bytes(self, kind: &str) -> Result<&'a [u8]> {
-        if self.class() != Some("_reconstruct") || self.state().item(2)?.dtype()? != kind {
-            return Err(self.mismatch(&format!("an array of dtype {kind}")));
-        }
-        self.state().item(4)?.bytes()
-    }
-}
-
-fn decode(kind: &str, bytes: &[u8]) -> Option<Number> {
-    match (kind.as_bytes(), bytes.len()) {
-        (b"f8", _) => Some(Number::Float(f64::from_le_bytes(bytes.try_into().ok()?))),
-        (b"f4", _) => Some(Number::Float(f32::from_le_bytes(bytes.try_into().ok()?).into())),
-        (&[sign @ (b'i' | b'u' | b'b'), digit], size @ 1..=8) if digit == b'0' + size as u8 => {
-            Some(Number::Integer(integer_from_bytes(bytes, sign == b'i')))
-        }
-        _ => None,
+    /// Whether it is an instance of Python's `float`, as of NumPy's floats only `float64` is.
+    pub fn is_python_float(self) -> bool {
+        let is_double = || self.array().is_ok_and(|array| array.is_some_and(|array| array.is_double()));
+        matches!(self.node(), Node::Float(_)) || (self.class() == Some("scalar") && is_double())
     }
 }

@@ -1,6 +1,8 @@
 //! The malfunction generators of a scenario file, and the state of their random numbers.
 
-use super::document::{Number, Value};
+use std::sync::Arc;
+
+use super::document::Value;
 use crate::error::{Error, Result, ensure};
 use crate::malfunction::{Condition, Lottery, MalfunctionRule, TABLE_LENGTH, Table};
 use crate::random::RandomState;
@@ -10,18 +12,57 @@ const MAX_EFFECTS: usize = 64;
 
 const MALFUNCTIONS: &str = "flatland.envs.malfunction_effects_generators";
 
-type Effect = (MalfunctionRule, Lottery);
+/// One cause of breakdowns, and how far it had got.
+#[derive(Debug, Clone)]
+pub(super) struct Effect {
+    pub rule: MalfunctionRule,
+    /// Whether it is the kind that the `malfunction_*` arguments describe.
+    pub is_general: bool,
+    lottery: Lottery,
+    /// Old files hold the table's numbers. Which of them are hits depends on the rate.
+    table: Option<Arc<[f64]>>,
+}
+
+impl Effect {
+    pub fn general(rule: MalfunctionRule) -> Self {
+        Self { rule, is_general: true, lottery: Lottery::default(), table: None }
+    }
+
+    /// With the state of the random numbers that `record` holds.
+    fn resumed(rule: MalfunctionRule, record: Value) -> Result<Self> {
+        let mut effect = Self::general(rule);
+        let index: u64 = record.optional("malfunction_rand_idx", Value::integer)?.unwrap_or(0);
+        effect.lottery.index = (index % u64::from(TABLE_LENGTH)) as u32;
+        match record.optional("malfunction_cached_random_state", random_state)? {
+            Some(stream) => effect.lottery.use_stream(stream),
+            None => {
+                let numbers = |table: Value| table.numbers(TABLE_LENGTH as usize, |it| Ok(it.to_float()));
+                effect.table = record.optional("malfunction_cached_rand", numbers)?.map(Arc::from);
+            }
+        }
+        Ok(effect)
+    }
+
+    pub fn lottery(&self) -> Lottery {
+        let Some(table) = &self.table else { return self.lottery.clone() };
+        let probability = self.rule.probability();
+        let hits = (0..).zip(table.iter()).filter(|(_, entry)| **entry < probability);
+        Lottery { table: Table::Listed(hits.map(|(index, _)| index).collect()), ..self.lottery }
+    }
+}
 
 pub(super) fn read(root: Value) -> Result<Vec<Effect>> {
     if let Some(effects) = root.optional("effects_generator", flatten)? {
         return Ok(effects);
     }
     let rule = root.optional("malfunction", |fields| {
-        // The reference ignores these parameters unless the rate is a float.
-        let Number::Float(rate) = fields.item(0)?.number()? else { return Ok(None) };
-        Ok(Some(MalfunctionRule::new(rate, fields.item(1)?.integer()?, fields.item(2)?.integer()?)))
+        // The reference ignores these unless they are a float and two ints. Published files hold text here.
+        let is_usable = fields.item(0)?.is_python_float()
+            && fields.item(1)?.is_python_int()
+            && fields.item(2)?.is_python_int();
+        is_usable.then(|| general_rule(fields)).transpose()
     })?;
-    rule.flatten().map(|rule| Ok((rule.clone(), lottery(root, &rule)?))).into_iter().collect()
+    rule.flatten().map(|rule| Effect::resumed(rule, root)).into_iter().collect()
 }
 
 /// Python would import the classes that these records name. We know a fixed list of them.
@@ -31,27 +72,28 @@ fn flatten(outermost: Value) -> Result<Vec<Effect>> {
         let class = effect.read("cls", Value::text)?;
         let specs = effect.field("specs")?;
         let spec = |name| specs.map_or(Ok(None), |specs| specs.field(name));
-        match (class.rsplit_once('.').unwrap_or_default(), spec("kwargs")?) {
-            (("flatland.core.effects_generator", "MultiEffectsGeneratorWrapped"), _) => {
-                let Some(members) = spec("args")? else { continue };
+        let arguments = Arguments { positional: spec("args")?, named: spec("kwargs")? };
+        match class.rsplit_once('.').unwrap_or_default() {
+            ("flatland.core.effects_generator", "MultiEffectsGeneratorWrapped") => {
+                let Some(members) = arguments.positional else { continue };
                 count += members.items()?.len();
                 ensure!(count <= MAX_EFFECTS, File, "there are more than {MAX_EFFECTS} effects");
                 pending.extend(members.items()?.collect::<Vec<_>>().into_iter().rev());
             }
-            (("flatland.core.effects_generator", "EffectsGenerator"), _)
-            | (("flatland.envs.record_steps_effects_generator", "RecordStepsEffectsGenerator"), _) => {}
-            // Without parameters it breaks nothing, but still takes its table from the env's stream.
-            ((MALFUNCTIONS, "MalfunctionEffectsGenerator"), None) => {
-                effects.push((MalfunctionRule::new(0.0, 0, 0), Lottery::default()));
+            ("flatland.core.effects_generator", "EffectsGenerator")
+            | ("flatland.envs.record_steps_effects_generator", "RecordStepsEffectsGenerator") => {}
+            (MALFUNCTIONS, "MalfunctionEffectsGenerator") => {
+                let rule = |named: Value| named.optional("param_malfunction_gen", general_rule);
+                effects.push(match arguments.named.map(rule).transpose()?.flatten().zip(arguments.named) {
+                    Some((rule, named)) => Effect::resumed(rule, named)?,
+                    // Without parameters it breaks nothing, but still takes its table from the env's stream.
+                    None => Effect::general(MalfunctionRule::new(0.0, 0, 0)),
+                });
             }
-            ((MALFUNCTIONS, "MalfunctionEffectsGenerator"), Some(arguments)) => {
-                let rule = arguments.read("param_malfunction_gen", named_rule)?;
-                effects.push((rule.clone(), lottery(arguments, &rule)?));
-            }
-            ((MALFUNCTIONS, "IntermediateStopMalfunctionEffectsGenerator"), Some(arguments)) => {
+            (MALFUNCTIONS, "IntermediateStopMalfunctionEffectsGenerator") => {
                 effects.push(conditional(arguments, Condition::StoppedAtWaypoint)?);
             }
-            ((MALFUNCTIONS, "ConditionalMalfunctionEffectsGenerator"), Some(arguments)) => {
+            (MALFUNCTIONS, "ConditionalMalfunctionEffectsGenerator") => {
                 effects.push(conditional(arguments, condition(arguments)?)?);
             }
             _ => {
@@ -64,61 +106,80 @@ fn flatten(outermost: Value) -> Result<Vec<Effect>> {
     Ok(effects)
 }
 
-fn named_rule(fields: Value) -> Result<MalfunctionRule> {
-    Ok(MalfunctionRule::new(
-        fields.read("malfunction_rate", Value::float)?,
-        fields.read("min_duration", Value::integer)?,
-        fields.read("max_duration", Value::integer)?,
-    ))
+/// The arguments of a call, which a record may give by position or by name.
+#[derive(Clone, Copy)]
+struct Arguments<'a> {
+    positional: Option<Value<'a>>,
+    named: Option<Value<'a>>,
 }
 
-fn conditional(arguments: Value, condition: Condition) -> Result<Effect> {
+impl<'a> Arguments<'a> {
+    fn get<T>(self, position: usize, name: &str, convert: fn(Value<'a>) -> Result<T>) -> Result<Option<T>> {
+        match self.positional.and_then(|values| values.optional_item(position)) {
+            Some(value) => convert(value).map(Some),
+            None => self.named.map_or(Ok(None), |named| named.optional(name, convert)),
+        }
+    }
+
+    fn rule(self) -> Result<MalfunctionRule> {
+        let rate = self.get(0, "malfunction_rate", Value::float)?.unwrap_or(0.0);
+        let shortest = self.get(1, "min_duration", whole_steps)?.unwrap_or(0);
+        Ok(MalfunctionRule::new(rate, shortest, self.get(2, "max_duration", whole_steps)?.unwrap_or(0)))
+    }
+}
+
+/// Cut off as by Python's `int`.
+fn whole_steps(value: Value) -> Result<u32> {
+    let steps = value.float()?;
+    ensure!(steps >= 0.0, File, "{steps} is not a number of steps");
+    Ok(steps as u32)
+}
+
+/// From a tuple or a dict.
+fn general_rule(fields: Value) -> Result<MalfunctionRule> {
+    let is_tuple = fields.items().is_ok();
+    Arguments { positional: is_tuple.then_some(fields), named: (!is_tuple).then_some(fields) }.rule()
+}
+
+fn conditional(arguments: Arguments, condition: Condition) -> Result<Effect> {
+    let count = |value: Value| value.float().map(|count| count as u32);
     let rule = MalfunctionRule {
         condition,
-        earliest_step: arguments.optional("earliest_malfunction", Value::integer)?.unwrap_or(0),
-        max_count: arguments.optional("max_num_malfunctions", Value::integer)?,
-        ..named_rule(arguments)?
+        earliest_step: arguments.get(3, "earliest_malfunction", count)?.unwrap_or(0),
+        max_count: arguments.get(4, "max_num_malfunctions", count)?,
+        ..arguments.rule()?
     };
-    Ok((rule, Lottery::default()))
+    Ok(Effect { is_general: false, ..Effect::general(rule) })
 }
 
-fn condition(arguments: Value) -> Result<Condition> {
-    let module = arguments.optional("condition_pkg", Value::text)?.unwrap_or_default();
-    match (module, arguments.optional("condition_cls", Value::text)?) {
-        (_, None) => Ok(Condition::Always),
-        (MALFUNCTIONS, Some("on_map_state_condition")) => Ok(Condition::OnMap),
-        (MALFUNCTIONS, Some("IntermediateStopMalfunctionEffectsGenerator._condition")) => {
+fn condition(arguments: Arguments) -> Result<Condition> {
+    let in_parts = arguments.get(6, "condition_pkg", Value::text)?.zip(arguments.get(
+        7,
+        "condition_cls",
+        Value::text,
+    )?);
+    let in_full = arguments.get(5, "condition", Value::text)?;
+    match in_full.map(|name| name.rsplit_once('.').unwrap_or(("", name))).or(in_parts) {
+        None => Ok(Condition::Always),
+        Some((MALFUNCTIONS, "on_map_state_condition")) => Ok(Condition::OnMap),
+        Some((MALFUNCTIONS, "IntermediateStopMalfunctionEffectsGenerator._condition")) => {
             Ok(Condition::StoppedAtWaypoint)
         }
-        (_, Some(name)) => {
+        Some((module, name)) => {
             Err(Error::File(format!("the malfunction condition {module}.{name} is Python code")))
         }
     }
 }
 
-fn lottery(record: Value, rule: &MalfunctionRule) -> Result<Lottery> {
-    let index: u32 = record.optional("malfunction_rand_idx", Value::integer)?.unwrap_or(0);
-    let mut lottery = Lottery { index: index % TABLE_LENGTH, ..Lottery::default() };
-    if let Some(stream) = record.optional("malfunction_cached_random_state", random_state)? {
-        lottery.use_stream(stream);
-    } else if let Some(table) = record.optional("malfunction_cached_rand", |array| array.array_bytes("f8"))? {
-        let probability = rule.probability();
-        let entries = (0..TABLE_LENGTH).zip(table.as_chunks().0);
-        let hits = entries.filter(|(_, entry)| f64::from_le_bytes(**entry) < probability);
-        lottery.table = Table::Listed(hits.map(|(index, _)| index).collect());
-    }
-    Ok(lottery)
-}
-
-/// From the tuple that `RandomState.get_state()` returns, whose key may have been made a tuple too.
+/// From the tuple or the dict that `RandomState.get_state()` returns, whose key may have been made a tuple.
 pub(super) fn random_state(state: Value) -> Result<RandomState> {
-    ensure!(state.item(0)?.text()? == "MT19937", File, "the generator is not a Mersenne Twister");
-    let key = state.item(1)?;
-    let words = match key.class() {
-        Some(_) => {
-            key.array_bytes("u4")?.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect()
+    let [name, key, position] = match state.items() {
+        Ok(_) => [state.item(0)?, state.item(1)?, state.item(2)?],
+        Err(_) => {
+            let inner = state.read("state", Ok)?;
+            [state.read("bit_generator", Ok)?, inner.read("key", Ok)?, inner.read("pos", Ok)?]
         }
-        None => key.items()?.map(Value::integer).collect::<Result<_>>()?,
     };
-    (words, state.item(2)?.integer()?).try_into()
+    ensure!(name.text()? == "MT19937", File, "the generator is not a Mersenne Twister");
+    (key.integers(crate::random::WORDS)?, position.integer()?).try_into()
 }

@@ -1,20 +1,24 @@
 //! Scenario files of flatland-rl: today's pickles and the msgpack of 2019. No code in a file is ever run.
 
 mod agents;
+mod arrays;
+mod classes;
 mod document;
 mod effects;
 mod msgpack;
 mod pickle;
 
+use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
 use self::document::{Document, MAX_FILE_BYTES, Value};
+use self::effects::Effect;
 use crate::error::{Error, Result, ensure};
-use crate::generate::{Dimensions, Generator, step_limit_without_timetable};
-use crate::grid::{Grid, check_size};
-use crate::malfunction::{Lottery, MalfunctionRule};
+use crate::generate::{Dimensions, Generator, default_malfunctions, step_limit_without_timetable};
+use crate::grid::{Cell, Grid, MAX_SIDE, check_size};
+use crate::malfunction::{MalfunctionChanges, MalfunctionRule};
 use crate::network::Network;
 use crate::random::RandomState;
 use crate::scene::{Scene, stations};
@@ -27,7 +31,8 @@ pub struct Scenario {
     scene: Arc<Scene>,
     progress: Progress,
     rng: Option<RandomState>,
-    lotteries: Vec<Lottery>,
+    effects: Vec<Effect>,
+    fingerprint: String,
 }
 
 impl Scenario {
@@ -51,7 +56,8 @@ impl Scenario {
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, File, "the file is larger than 1 GiB");
         let document: Document = match bytes {
-            [0x80, _, ..] => pickle::read(bytes)?,
+            // Before protocol 2, a pickle begins with its dict.
+            [0x80 | b'(' | b'}', _, ..] | [b'c', b'c', ..] => pickle::read(bytes)?,
             [0x81..=0x8f | 0xde | 0xdf, ..] => msgpack::read(bytes)?,
             _ => return Err(Error::File("it is neither a pickle nor a msgpack map".into())),
         };
@@ -61,28 +67,52 @@ impl Scenario {
     fn from_root(root: Value) -> Result<Self> {
         let grid = root.read("grid", read_grid)?;
         let (journeys, mut trains) = agents::read(root, &grid)?;
-        let level_free =
-            root.optional("level_free_positions", |cells| cells.items()?.map(agents::cell).collect())?;
-        let mut network = Network::new(grid, &stations(&journeys), level_free.unwrap_or_default())?;
-        let max_steps = match root.optional("max_episode_steps", Value::integer)? {
-            None | Some(0) => step_limit_without_timetable(&mut network, &journeys)?,
-            Some(limit) => limit,
+        let cells = |cells: Value| cells.items()?.map(agents::cell).collect::<Result<Vec<_>>>();
+        let mut level_free = root.optional("level_free_positions", cells)?.unwrap_or_default();
+        level_free.retain(|&cell| grid.contains(cell));
+        let mut network = Network::new(grid, &stations(&journeys), level_free)?;
+        let max_steps = match root.optional("max_episode_steps", agents::first_step_from)? {
+            None | Some(..=0) => step_limit_without_timetable(&mut network, &journeys)?,
+            Some(limit) => limit.try_into().unwrap_or(u32::MAX),
         };
         let mut elapsed_steps = root.optional("elapsed_steps", Value::integer)?.unwrap_or(0);
         // An env that was saved after its last step has nothing left to play but the same journeys again.
         if elapsed_steps >= max_steps || trains.iter().all(|train| train.state == TrainState::Done) {
             (elapsed_steps, trains) = (0, journeys.iter().map(SavedTrain::before_departure).collect());
         }
-        let (rules, lotteries) = effects::read(root)?.into_iter().unzip();
-        let scenario = Self {
-            scene: Arc::new(Scene::new(network, journeys, max_steps, rules)?),
+        let effects = effects::read(root)?;
+        let mut scenario = Self {
+            scene: Arc::new(Scene::new(network, journeys, max_steps, rules(&effects))?),
             progress: Progress { elapsed_steps, trains },
             rng: root.optional("np_random_state", effects::random_state)?,
-            lotteries,
+            effects,
+            fingerprint: String::new(),
         };
         // Faults in the saved trains should show now, not at the first reset.
         scenario.generate(Traction::default(), RandomState::new(0))?;
+        scenario.fingerprint = scenario.digest()?;
         Ok(scenario)
+    }
+
+    /// A digest of what is played, whichever way it was written down.
+    fn digest(&self) -> Result<String> {
+        let Self { scene, progress, rng, effects, .. } = self;
+        let lotteries: Vec<_> = effects.iter().map(Effect::lottery).collect();
+        let played = (scene.grid(), sorted_level_free(scene), scene.journeys(), scene.max_steps(), progress);
+        envyard_core::snapshot::digest(&(played, scene.malfunctions(), rng, lotteries))
+            .map_err(|error| Error::File(error.to_string()))
+    }
+
+    /// Tells files with different contents apart. Changes to the malfunctions leave it as it is.
+    pub(crate) fn fingerprint(&self) -> &str {
+        &self.fingerprint
+    }
+
+    /// Whether `scene` has these rails and journeys.
+    pub(crate) fn is_played_on(&self, scene: &Scene) -> bool {
+        self.scene.grid() == scene.grid()
+            && self.scene.journeys() == scene.journeys()
+            && sorted_level_free(&self.scene) == sorted_level_free(scene)
     }
 
     /// The rails and journeys.
@@ -92,10 +122,38 @@ impl Scenario {
 
     /// Replaces the file's causes of malfunctions.
     pub fn with_malfunctions(self, rules: Vec<MalfunctionRule>) -> Result<Self> {
-        let old = &self.scene;
-        let scene = Scene::new(old.network().clone(), old.journeys().to_vec(), old.max_steps(), rules)?;
-        Ok(Self { scene: Arc::new(scene), lotteries: Vec::new(), ..self })
+        self.with_effects(rules.into_iter().map(Effect::general).collect())
     }
+
+    /// Changes some parameters of the file's general malfunctions. A rate of 0 ends all other kinds too.
+    pub(crate) fn with_changed_malfunctions(&self, changes: MalfunctionChanges) -> Result<Self> {
+        let mut effects = self.effects.clone();
+        if changes.rate.is_some() && !effects.iter().any(|effect| effect.is_general) {
+            effects.push(Effect::general(default_malfunctions()));
+        }
+        for effect in &mut effects {
+            if effect.is_general || changes.rate == Some(0.0) {
+                effect.rule = changes.applied_to(effect.rule.clone());
+            }
+        }
+        self.with_effects(effects)
+    }
+
+    fn with_effects(&self, effects: Vec<Effect>) -> Result<Self> {
+        let old = &self.scene;
+        let scene =
+            Scene::new(old.network().clone(), old.journeys().to_vec(), old.max_steps(), rules(&effects))?;
+        Ok(Self { scene: Arc::new(scene), effects, ..self.clone() })
+    }
+}
+
+fn rules(effects: &[Effect]) -> Vec<MalfunctionRule> {
+    effects.iter().map(|effect| effect.rule.clone()).collect()
+}
+
+/// A file holds them as a set, in any order.
+fn sorted_level_free(scene: &Scene) -> BTreeSet<Cell> {
+    scene.network().level_free().iter().copied().collect()
 }
 
 impl Generator for Scenario {
@@ -108,20 +166,32 @@ impl Generator for Scenario {
     }
 
     fn generate_unseeded(&self, traction: Traction, rng: RandomState) -> Result<World> {
-        let chance = Chance { rng: self.rng.clone().unwrap_or(rng), lotteries: self.lotteries.clone() };
+        let lotteries = self.effects.iter().map(Effect::lottery).collect();
+        let chance = Chance { rng: self.rng.clone().unwrap_or(rng), lotteries };
         World::resume(self.scene.clone(), traction, &self.progress, chance)
+    }
+
+    fn scenario(&self) -> Option<&Scenario> {
+        Some(self)
     }
 }
 
+/// From an array, or from rows that are lists or arrays.
 fn read_grid(rows: Value) -> Result<Grid> {
-    let (height, width) = (rows.items()?.len(), rows.item(0)?.items()?.len());
+    if let Some(array) = rows.array()? {
+        let &[height, width] = &array.shape[..] else {
+            return Err(Error::File(format!("expected two axes, found the shape {:?}", array.shape)));
+        };
+        check_size(height, width)?;
+        return Grid::new(width, rows.integers(height * width)?);
+    }
+    let (height, width) = (rows.items()?.len(), rows.item(0)?.integers::<u16>(MAX_SIDE)?.len());
     check_size(height, width)?;
     let mut tiles = Vec::with_capacity(height * width);
     for row in rows.items()? {
-        ensure!(row.items()?.len() == width, File, "its rows differ in length");
-        for tile in row.items()? {
-            tiles.push(tile.integer()?);
-        }
+        let row = row.integers::<u16>(MAX_SIDE)?;
+        ensure!(row.len() == width, File, "its rows differ in length");
+        tiles.extend(row);
     }
     Grid::new(width, tiles)
 }

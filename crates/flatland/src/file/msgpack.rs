@@ -41,7 +41,7 @@ fn read_value<'a>(input: &mut Input<'a>, document: &mut Document<'a>, depth: usi
         I64 => Node::Integer((number as i64).into()),
         F32 => Node::Float(f32::from_bits(number as u32).into()),
         F64 => Node::Float(f64::from_bits(number)),
-        FixStr(_) | Str8 | Str16 | Str32 | Bin8 | Bin16 | Bin32 => Node::Bytes(input.take(number)?),
+        FixStr(_) | Str8 | Str16 | Str32 | Bin8 | Bin16 | Bin32 => Node::Bytes(input.take(number)?.into()),
         FixArray(_) | Array16 | Array32 => Node::Sequence(children(input, number)?),
         FixMap(_) | Map16 | Map32 => Node::Map(children(input, 2 * number)?),
         _ => return Err(Error::File(format!("the msgpack type {marker:?} does not occur in scenarios"))),

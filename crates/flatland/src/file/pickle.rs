@@ -1,37 +1,15 @@
 //! A pickle machine that builds nothing: calls become inert records, and only known classes may be named.
 
+use std::borrow::Cow;
+
+use super::classes;
 use super::document::{Document, Id, Input, MAX_DEPTH, MAX_VALUES, Node, integer_from_bytes, too_deep};
 use crate::error::{Error, Result, ensure};
-
-/// Every class and function that scenario files name, by module.
-const ALLOWED: &[(&str, &[&str])] = &[
-    ("builtins", &["set"]),
-    ("fractions", &["Fraction"]),
-    ("numpy", &["dtype", "ndarray"]),
-    ("numpy.core.multiarray", &["scalar", "_reconstruct"]),
-    ("numpy._core.multiarray", &["scalar", "_reconstruct"]),
-    ("flatland.core.grid.grid4", &["Grid4TransitionsEnum"]),
-    ("flatland.envs.agent_utils", &["Agent", "RailAgentStatus"]),
-    ("flatland.envs.malfunction_generators", &["MalfunctionProcessData"]),
-    ("flatland.envs.rail_env", &["RailEnvActions"]),
-    ("flatland.envs.rail_env_action", &["RailEnvActions"]),
-    ("flatland.envs.rail_trainrun_data_structures", &["Waypoint"]),
-    (
-        "flatland.envs.stations_links",
-        &["StationsLinks", "Station", "Gate", "Pin", "StoppingPoint", "Link", "Fibre"],
-    ),
-    ("flatland.envs.step_utils.action_saver", &["ActionSaver"]),
-    ("flatland.envs.step_utils.malfunction_handler", &["MalfunctionHandler"]),
-    ("flatland.envs.step_utils.speed_counter", &["SpeedCounter"]),
-    ("flatland.envs.step_utils.state_machine", &["TrainStateMachine"]),
-    ("flatland.envs.step_utils.states", &["TrainState", "StateTransitionSignals"]),
-    ("flatland.utils.ordered_set", &["OrderedSet"]),
-];
 
 /// A few opcodes make each value, and each opcode can add one reference to it.
 const MAX_OPCODES: usize = 4 * MAX_VALUES;
 
-/// The opcodes of protocols 3 and 4 that data can need, under the names that `pickletools` gives them.
+/// The opcodes that Python 3 writes for data, under the names that `pickletools` gives them.
 mod opcode {
     pub const PROTO: u8 = 0x80;
     pub const FRAME: u8 = 0x95;
@@ -72,6 +50,16 @@ mod opcode {
     pub const LONG_BINPUT: u8 = b'r';
     pub const BINGET: u8 = b'h';
     pub const LONG_BINGET: u8 = b'j';
+    pub const LONG4: u8 = 0x8b;
+    pub const BYTEARRAY8: u8 = 0x96;
+    pub const INT: u8 = b'I';
+    pub const LONG: u8 = b'L';
+    pub const FLOAT: u8 = b'F';
+    pub const UNICODE: u8 = b'V';
+    pub const LIST: u8 = b'l';
+    pub const DICT: u8 = b'd';
+    pub const PUT: u8 = b'p';
+    pub const GET: u8 = b'g';
 }
 
 pub(super) fn read(bytes: &[u8]) -> Result<Document<'_>> {
@@ -82,6 +70,7 @@ pub(super) fn read(bytes: &[u8]) -> Result<Document<'_>> {
         stack: Vec::new(),
         marks: Vec::new(),
         memo: Vec::new(),
+        bytes_left: 8 * bytes.len(),
     };
     for _ in 0..MAX_OPCODES {
         match machine.input.byte()? {
@@ -105,6 +94,8 @@ struct Machine<'a> {
     /// The heights of the stack at which open groups begin.
     marks: Vec<usize>,
     memo: Vec<Id>,
+    /// What calls may still copy. A pickle can repeat a call on one large argument at no cost in size.
+    bytes_left: usize,
 }
 
 impl<'a> Machine<'a> {
@@ -117,22 +108,35 @@ impl<'a> Machine<'a> {
             BININT => Node::Integer(integer_from_bytes(input.take(4)?, true)),
             BININT1 => Node::Integer(input.little_endian(1)?.into()),
             BININT2 => Node::Integer(input.little_endian(2)?.into()),
-            LONG1 => match input.little_endian(1)? {
+            LONG1 | LONG4 => match input.little_endian(if code == LONG1 { 1 } else { 4 })? {
                 size @ ..=16 => Node::Integer(integer_from_bytes(input.take(size)?, true)),
-                _ => return Err(Error::File("it holds an integer of more than 128 bits".into())),
+                // Nothing that is played is this large, but a seed may be.
+                size => Node::Bytes(input.take(size)?.into()),
             },
+            INT | LONG => {
+                let digits = self.line()?;
+                let number = ascii(digits)?.trim_end_matches('L').parse();
+                number.map_or(Node::Bytes(digits.into()), Node::Integer)
+            }
+            FLOAT => Node::Float(self.parse_line()?),
+            UNICODE => Node::Bytes(unescape(self.line()?)?.into()),
             BINFLOAT => Node::Float(f64::from_bits(input.big_endian(8)?)),
-            SHORT_BINUNICODE | SHORT_BINBYTES | BINUNICODE | BINBYTES => {
-                let size = input.little_endian(if matches!(code, BINUNICODE | BINBYTES) { 4 } else { 1 })?;
-                Node::Bytes(input.take(size)?)
+            SHORT_BINUNICODE | SHORT_BINBYTES | BINUNICODE | BINBYTES | BYTEARRAY8 => {
+                let size = input.little_endian(match code {
+                    BYTEARRAY8 => 8,
+                    BINUNICODE | BINBYTES => 4,
+                    _ => 1,
+                })?;
+                Node::Bytes(input.take(size)?.into())
             }
             EMPTY_LIST | EMPTY_TUPLE | EMPTY_SET => Node::Sequence(Vec::new()),
             EMPTY_DICT => Node::Map(Vec::new()),
-            TUPLE | FROZENSET => Node::Sequence(self.pop_group()?),
+            DICT => Node::Map(self.pop_group()?),
+            TUPLE | FROZENSET | LIST => Node::Sequence(self.pop_group()?),
             TUPLE1..=TUPLE3 => Node::Sequence(self.pop(usize::from(code - TUPLE1) + 1)?),
-            GLOBAL => allowed_class(self.line()?, self.line()?)?,
+            GLOBAL => classes::named(self.line()?, self.line()?)?,
             STACK_GLOBAL => match self.pop_pair()?.map(|id| &self.document.nodes[id as usize]) {
-                [Node::Bytes(module), Node::Bytes(name)] => allowed_class(module, name)?,
+                [Node::Bytes(module), Node::Bytes(Cow::Borrowed(name))] => classes::named(module, name)?,
                 _ => return Err(damaged("the name of a class is not text")),
             },
             REDUCE | NEWOBJ => {
@@ -140,12 +144,12 @@ impl<'a> Machine<'a> {
                 let Node::Class(class) = self.document.nodes[class as usize] else {
                     return Err(damaged("it calls something that is not a class"));
                 };
-                Node::Object { class, arguments, state: None }
+                classes::call(class, arguments, &self.document, &mut self.bytes_left)?
             }
             _ => return self.execute_without_result(code),
         };
         let depth = match &node {
-            Node::Sequence(items) => self.depth_around(items)?,
+            Node::Sequence(items) | Node::Map(items) => self.depth_around(items)?,
             Node::Object { arguments, .. } => self.depth_around(&[*arguments])?,
             _ => 0,
         };
@@ -170,15 +174,15 @@ impl<'a> Machine<'a> {
             APPEND | BUILD => self.pop(1).and_then(|items| self.fill_top(code, items))?,
             SETITEM => self.pop(2).and_then(|items| self.fill_top(code, items))?,
             APPENDS | ADDITEMS | SETITEMS => self.pop_group().and_then(|items| self.fill_top(code, items))?,
-            MEMOIZE | BINPUT | LONG_BINPUT => {
+            MEMOIZE | PUT | BINPUT | LONG_BINPUT => {
                 // Python numbers its memo in order.
-                if code != MEMOIZE && self.memo_index(code == BINPUT)? != self.memo.len() {
+                if code != MEMOIZE && self.memo_index(code)? != self.memo.len() {
                     return Err(damaged("its memo is out of order"));
                 }
                 self.memo.push(self.top()?);
             }
-            BINGET | LONG_BINGET => {
-                let index = self.memo_index(code == BINGET)?;
+            GET | BINGET | LONG_BINGET => {
+                let index = self.memo_index(code)?;
                 self.stack
                     .push(*self.memo.get(index).ok_or_else(|| damaged("it refers to a missing value"))?);
             }
@@ -202,8 +206,8 @@ impl<'a> Machine<'a> {
                 existing.extend(items)
             }
             (Node::Object { state, .. }, BUILD) => *state = items.first().copied(),
-            // These are the reference's debugging tables, which nothing reads.
-            (Node::Object { class: "OrderedSet", .. }, SETITEM | SETITEMS) => {}
+            // Nothing reads the items of other containers, such as the reference's debugging tables.
+            (Node::Object { .. }, _) => {}
             _ => return Err(damaged("it adds to a value that cannot hold more")),
         }
         Ok(())
@@ -214,8 +218,16 @@ impl<'a> Machine<'a> {
         if usize::from(depth) > MAX_DEPTH { Err(too_deep()) } else { Ok(depth) }
     }
 
-    fn memo_index(&mut self, is_short: bool) -> Result<usize> {
-        Ok(self.input.little_endian(if is_short { 1 } else { 4 })? as usize)
+    fn memo_index(&mut self, code: u8) -> Result<usize> {
+        match code {
+            opcode::PUT | opcode::GET => self.parse_line(),
+            opcode::BINPUT | opcode::BINGET => Ok(self.input.byte()?.into()),
+            _ => Ok(self.input.little_endian(4)? as usize),
+        }
+    }
+
+    fn parse_line<T: std::str::FromStr>(&mut self) -> Result<T> {
+        ascii(self.line()?)?.parse().map_err(|_| damaged("a number cannot be read"))
     }
 
     fn line(&mut self) -> Result<&'a [u8]> {
@@ -251,16 +263,29 @@ impl<'a> Machine<'a> {
         let (&[root], []) = (&self.stack[..], &self.marks[..]) else {
             return Err(damaged("it does not end with exactly one value"));
         };
-        self.input.finish()?;
         self.document.root = root;
         Ok(self.document)
     }
 }
 
-fn allowed_class(module: &[u8], name: &[u8]) -> Result<Node<'static>> {
-    let names = ALLOWED.iter().filter(|entry| entry.0.as_bytes() == module).flat_map(|entry| entry.1);
-    names.copied().find(|known| known.as_bytes() == name).map(Node::Class).ok_or_else(|| {
-        let [module, name] = [module, name].map(|text| String::from_utf8_lossy(&text[..text.len().min(200)]));
-        Error::File(format!("the pickle names {module}.{name}, which is not part of a Flatland scenario"))
-    })
+/// The text of protocol 0, which is Latin-1 with `\uXXXX` and `\UXXXXXXXX` for other characters.
+fn unescape(mut escaped: &[u8]) -> Result<Vec<u8>> {
+    let mut text = String::new();
+    while let [byte, rest @ ..] = escaped {
+        let (letter, length) = match (byte, rest) {
+            (b'\\', [kind @ (b'u' | b'U'), digits @ ..]) => {
+                let count = if *kind == b'u' { 4 } else { 8 };
+                let code = u32::from_str_radix(ascii(Input(digits).take(count)?)?, 16).ok();
+                (code.and_then(char::from_u32).unwrap_or(char::REPLACEMENT_CHARACTER), 2 + count as usize)
+            }
+            _ => (char::from(*byte), 1),
+        };
+        text.push(letter);
+        escaped = &escaped[length..];
+    }
+    Ok(text.into_bytes())
+}
+
+fn ascii(bytes: &[u8]) -> Result<&str> {
+    std::str::from_utf8(bytes).map_err(|_| damaged("a number is not text"))
 }

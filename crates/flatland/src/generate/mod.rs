@@ -17,7 +17,8 @@ pub use tiles::RandomRails;
 pub(crate) use timetable::step_limit_without_timetable;
 pub use timetable::{Layout, Line};
 
-use crate::error::{Result, ensure};
+use crate::error::{Error, Result, ensure};
+use crate::file::Scenario;
 use crate::malfunction::MalfunctionRule;
 use crate::random::RandomState;
 use crate::scene::{Scene, check_max_speed, check_train_count};
@@ -55,6 +56,24 @@ pub trait Generator: Send + Sync {
     fn generate_unseeded(&self, traction: Traction, rng: RandomState) -> Result<World> {
         self.generate(traction, rng)
     }
+
+    /// Starts an episode on the rails that [`Generator::generate`] draws from `rails_rng`, with all else
+    /// drawn from `rng`. This is the reset option `regenerate_rail=False`, which by default is refused.
+    fn generate_on_same_rails(
+        &self,
+        _traction: Traction,
+        _rails_rng: RandomState,
+        _rng: RandomState,
+    ) -> Result<World> {
+        Err(Error::Parameters(
+            "with this generator, regenerate_rail=False needs regenerate_schedule=False".into(),
+        ))
+    }
+
+    /// The file that every episode replays, if there is one.
+    fn scenario(&self) -> Option<&Scenario> {
+        None
+    }
 }
 
 /// The part of a [`Procedural`] generator that lays rails and says where trains go.
@@ -66,6 +85,17 @@ pub trait RailGenerator: Send + Sync {
 
     /// Draws rails, and a line for each train.
     fn lay_out(&self, dimensions: Dimensions, rng: &mut RandomState) -> Result<Layout>;
+
+    /// The rails that [`RailGenerator::lay_out`] draws from `rails_rng`, with new lines from `rng`.
+    /// By default the lines belong to the rails, and stay.
+    fn lay_out_again(
+        &self,
+        dimensions: Dimensions,
+        rails_rng: &mut RandomState,
+        _rng: &mut RandomState,
+    ) -> Result<Layout> {
+        self.lay_out(dimensions, rails_rng)
+    }
 }
 
 /// Draws new rails, speeds and a timetable for each episode, as the reference's `env_generator` does.
@@ -98,6 +128,17 @@ impl Procedural {
             "the shares in speed_ratios must not be negative and must sum to 1, but they are {shares:?}"
         );
         Ok(Self { rails, dimensions, speeds, shares, malfunctions })
+    }
+
+    /// Draws speeds and a timetable.
+    fn start(&self, layout: Layout, traction: Traction, mut rng: RandomState) -> Result<World> {
+        let mut draw_speed = || match self.speeds.as_slice() {
+            [] => 1.into(),
+            speeds => speeds[rng.weighted(&self.shares)],
+        };
+        let speeds: Vec<Fraction> = layout.lines.iter().map(|_| draw_speed()).collect();
+        let scene = Arc::new(layout.schedule(&speeds, self.malfunctions.clone(), &mut rng)?);
+        World::new(scene, traction, rng)
     }
 }
 
@@ -137,13 +178,15 @@ impl Generator for Procedural {
     }
 
     fn generate(&self, traction: Traction, mut rng: RandomState) -> Result<World> {
-        let layout = self.rails.lay_out(self.dimensions, &mut rng)?;
-        let mut draw_speed = || match self.speeds.as_slice() {
-            [] => 1.into(),
-            speeds => speeds[rng.weighted(&self.shares)],
-        };
-        let speeds: Vec<Fraction> = layout.lines.iter().map(|_| draw_speed()).collect();
-        let scene = Arc::new(layout.schedule(&speeds, self.malfunctions.clone(), &mut rng)?);
-        World::new(scene, traction, rng)
+        self.start(self.rails.lay_out(self.dimensions, &mut rng)?, traction, rng)
+    }
+
+    fn generate_on_same_rails(
+        &self,
+        traction: Traction,
+        mut rails_rng: RandomState,
+        mut rng: RandomState,
+    ) -> Result<World> {
+        self.start(self.rails.lay_out_again(self.dimensions, &mut rails_rng, &mut rng)?, traction, rng)
     }
 }

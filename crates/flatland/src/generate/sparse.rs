@@ -80,6 +80,23 @@ impl RailGenerator for SparseRails {
     }
 
     fn lay_out(&self, dimensions: Dimensions, rng: &mut RandomState) -> Result<Layout> {
+        let (network, cities) = self.draw_rails(dimensions, rng)?;
+        self.draw_lines(network, &cities, dimensions.trains, rng)
+    }
+
+    fn lay_out_again(
+        &self,
+        dimensions: Dimensions,
+        rails_rng: &mut RandomState,
+        rng: &mut RandomState,
+    ) -> Result<Layout> {
+        let (network, cities) = self.draw_rails(dimensions, rails_rng)?;
+        self.draw_lines(network, &cities, dimensions.trains, rng)
+    }
+}
+
+impl SparseRails {
+    fn draw_rails(&self, dimensions: Dimensions, rng: &mut RandomState) -> Result<(Network, Vec<City>)> {
         self.check(dimensions)?;
         let mut grid = Grid::empty(dimensions.height, dimensions.width)?;
         let cities = self.plan_cities(&grid, self.city_limit(dimensions), rng);
@@ -95,13 +112,9 @@ impl RailGenerator for SparseRails {
 
         let level_free = self.draw_level_free(&grid, rng);
         let stations = cities.iter().flat_map(|city| (0..city.tracks).map(|track| city.station(track)));
-        let mut network = Network::new(grid, &stations.collect::<Vec<_>>(), level_free)?;
-        let lines = self.draw_lines(&mut network, &cities, dimensions.trains, rng)?;
-        Ok(Layout { network, lines, cities: cities.len() })
+        Ok((Network::new(grid, &stations.collect::<Vec<_>>(), level_free)?, cities))
     }
-}
 
-impl SparseRails {
     fn rail_pairs(&self) -> usize {
         self.max_rail_pairs_in_city.clamp(1, MAX_SIDE)
     }
@@ -146,11 +159,11 @@ impl SparseRails {
 
     fn draw_lines(
         &self,
-        network: &mut Network,
+        mut network: Network,
         cities: &[City],
         trains: usize,
         rng: &mut RandomState,
-    ) -> Result<Vec<Line>> {
+    ) -> Result<Layout> {
         let (legs, stations) =
             (self.line_length.min(cities.len()) - 1, cities.iter().map(|city| city.tracks as usize).sum());
         network.check_room_for((trains * legs).min(stations))?;
@@ -162,8 +175,9 @@ impl SparseRails {
             } else {
                 itinerary.reverse();
             }
-            let legs =
-                itinerary.windows(2).map(|pair| draw_leg(network, &cities[pair[0]], &cities[pair[1]], rng));
+            let legs = itinerary
+                .windows(2)
+                .map(|pair| draw_leg(&mut network, &cities[pair[0]], &cities[pair[1]], rng));
             let legs = legs.collect::<Result<Vec<_>>>()?;
             let (start, target) = (legs[0].0, legs[legs.len() - 1].1);
             lines.push(match self.line_length {
@@ -175,7 +189,7 @@ impl SparseRails {
                 ),
             });
         }
-        Ok(lines)
+        Ok(Layout { network, lines, cities: cities.len() })
     }
 }
 

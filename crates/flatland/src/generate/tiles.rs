@@ -41,22 +41,32 @@ impl RailGenerator for RandomRails {
     }
 
     fn lay_out(&self, dimensions: Dimensions, rng: &mut RandomState) -> Result<Layout> {
-        self.check(dimensions)?;
-        for _ in 0..MAPS {
-            let mut grid = Grid::empty(dimensions.height, dimensions.width)?;
-            self.fill(&mut grid, rng);
-            let cells = (0..grid.tiles().len()).map(|index| grid.cell(index));
-            let starts: Vec<Place> = cells.flat_map(|cell| grid.usable_places(cell)).collect();
-            if !starts.is_empty() {
-                let trips: Vec<_> = (0..dimensions.trains).map(|_| draw_trip(&grid, &starts, rng)).collect();
-                return Layout::direct(grid, &trips);
-            }
-        }
-        Err(Error::Parameters("cell_type_relative_proportion gives maps without any rail".into()))
+        draw_trips(self.draw_rails(dimensions, rng)?, dimensions.trains, rng)
+    }
+
+    fn lay_out_again(
+        &self,
+        dimensions: Dimensions,
+        rails_rng: &mut RandomState,
+        rng: &mut RandomState,
+    ) -> Result<Layout> {
+        draw_trips(self.draw_rails(dimensions, rails_rng)?, dimensions.trains, rng)
     }
 }
 
 impl RandomRails {
+    fn draw_rails(&self, dimensions: Dimensions, rng: &mut RandomState) -> Result<Grid> {
+        self.check(dimensions)?;
+        for _ in 0..MAPS {
+            let mut grid = Grid::empty(dimensions.height, dimensions.width)?;
+            self.fill(&mut grid, rng);
+            if grid.tiles().iter().any(|&tile| tile != 0) {
+                return Ok(grid);
+            }
+        }
+        Err(Error::Parameters("cell_type_relative_proportion gives maps without any rail".into()))
+    }
+
     fn fill(&self, grid: &mut Grid, rng: &mut RandomState) {
         let tiles: Vec<Tile> =
             KINDS.iter().flat_map(|&kind| (0..4).map(move |turn| rotate(kind, turn))).collect();
@@ -95,6 +105,13 @@ impl RandomRails {
             }
         }
     }
+}
+
+fn draw_trips(grid: Grid, trains: usize, rng: &mut RandomState) -> Result<Layout> {
+    let cells = (0..grid.tiles().len()).map(|index| grid.cell(index));
+    let starts: Vec<Place> = cells.flat_map(|cell| grid.usable_places(cell)).collect();
+    let trips: Vec<_> = (0..trains).map(|_| draw_trip(&grid, &starts, rng)).collect();
+    Layout::direct(grid, &trips)
 }
 
 /// Every track leads into another cell, so there is always a target.

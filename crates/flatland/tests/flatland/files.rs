@@ -24,13 +24,19 @@ fn line_of_2019(length: usize) -> Vec<u8> {
 const PICKLED_LINE: &[u8] = b"\x80\x04}(\x8c\x04grid]](K\x04M\x01\x04M\x01\x04M\x00\x01ea\
     \x8c\x0dagents_static]K\x00K\x01\x86K\x01K\x00K\x02\x86\x87au.";
 
+/// And in protocol 0, with a grid of NumPy's.
+const LINE_AS_TEXT: &[u8] =
+    b"(dp0\nVgrid\ncnumpy.core.multiarray\n_reconstruct\n(tR(I1\n(I1\nI4\ntcnumpy\ndtype\n(Vu2\ntR\
+    (I3\nV<\ntbI00\nc_codecs\nencode\n(V\x04\\u0000\x01\x04\x01\x04\\u0000\x01\nVlatin1\ntRtbs\
+    Vagents_static\n(l((I0\nI1\ntI1\n(I0\nI2\nttas.";
+
 fn samples() -> Vec<Vec<u8>> {
     let data = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data/flatland");
     let names = ["Test_00_Level_8/serialised_state/Test_00_Level_8.pkl", "olten/serialised_state/olten.pkl"];
     let real = names.into_iter().chain(["ecml2026_level_0_scenario_1.pkl"]).filter_map(|name| {
         std::fs::read(data.join(name)).inspect_err(|_| eprintln!("skipped {name}: the file is absent")).ok()
     });
-    [line_of_2019(9), PICKLED_LINE.to_vec()].into_iter().chain(real).collect()
+    [line_of_2019(9), PICKLED_LINE.to_vec(), LINE_AS_TEXT.to_vec()].into_iter().chain(real).collect()
 }
 
 fn refusal(bytes: &[u8]) -> String {
@@ -71,8 +77,13 @@ fn a_cut_file_is_an_error() {
         play(&Scenario::from_bytes(&bytes).unwrap());
         let lengths = (0..bytes.len()).rev().step_by(1 + bytes.len() / 200);
         lengths.for_each(|length| drop(refusal(&bytes[..length])));
-        assert!(refusal(&[&bytes[..], b"N"].concat()).contains("follow its end"));
     }
+}
+
+#[test]
+fn only_a_pickle_may_have_bytes_after_its_end() {
+    assert!(refusal(&[&line_of_2019(9)[..], b"N"].concat()).contains("follow its end"));
+    play(&Scenario::from_bytes(&[PICKLED_LINE, b"\n"].concat()).unwrap());
 }
 
 #[test]
