@@ -61,7 +61,7 @@ class _Pool(LazyVectorEnv):
 
     def __init__(self, settings: Mapping[str, Any], autoreset_mode: str) -> None:
         settings = in_the_runner(settings)
-        self._channels_last = settings.pop("channels_last", False)
+        self._channels_last = settings.get("preprocess") and settings.pop("channels_last", False)
         self.env = envs = make_vec(**settings, autoreset_mode=autoreset_mode)
         expect_frozen(settings, envs.filter_statistics())
         self.num_envs, self.metadata, self.render_mode = envs.num_envs, envs.metadata, envs.render_mode
@@ -112,27 +112,54 @@ class GymnasiumVectorEnv(_FirstSeed, _Pool):
 
 
 class MultiAgentEnv(_FirstSeed, multi_agent_env.MultiAgentEnv):  # type: ignore[misc]
-    """One world. `settings` are the arguments of `envyard.make_parallel`."""
+    """One world, whose attributes it reads and writes. `settings` are the arguments of `envyard.make_parallel`."""
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
-        self.world = make_parallel(**in_the_runner(settings))
+        world = make_parallel(**in_the_runner(settings))
         if settings.get("filters"):
-            expect_frozen(settings, self.world.filter_statistics())
-        self.possible_agents = list(self.world.possible_agents)
+            expect_frozen(settings, world.filter_statistics())
+        self.possible_agents = list(world.possible_agents)
+        self._known_agents = set(self.possible_agents)
         self.agents = list(self.possible_agents)
-        self.observation_spaces, self.action_spaces = self.world.observation_spaces, self.world.action_spaces
-        self.metadata, self.render_mode = dict(self.world.metadata), self.world.render_mode
+        self.observation_spaces, self.action_spaces = world.observation_spaces, world.action_spaces
+        self.metadata, self.render_mode = dict(world.metadata), world.render_mode
         super().__init__()
+        self.world = world
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or "world" not in vars(self):
+            raise AttributeError(name)
+        return getattr(self.world, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        is_ours = name.startswith("_") or "world" not in vars(self) or name in vars(self) or hasattr(type(self), name)
+        if is_ours or not hasattr(self.world, name):
+            super().__setattr__(name, value)
+        else:
+            setattr(self.world, name, value)
+
+    def _by_agent(self, observations: ByAgent, infos: ByAgent) -> tuple[ByAgent, ByAgent]:
+        """Moves the entries that belong to no agent into the one key that RLlib has for them."""
+        if self._known_agents.issuperset(observations) and self._known_agents.issuperset(infos):
+            return observations, infos
+        common: dict[Any, Any] = {}
+        for key in [key for key in infos if key not in self._known_agents]:
+            common.update(infos.pop(key) if key == "__common__" else {key: infos.pop(key)})
+        if others := {key: observations.pop(key) for key in list(observations) if key not in self._known_agents}:
+            common["observations"] = others
+        return observations, {**infos, "__common__": common}
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[ByAgent, ByAgent]:
         """Starts an episode."""
-        observations, infos = self.world.reset(seed=self._seed_for_reset(seed), options=options or None)
+        seed = self._seed_for_reset(seed)
+        observations, infos = self._by_agent(*self.world.reset(seed=seed, options=options or None))
         self.agents = list(observations)
         return observations, infos
 
     def step(self, action_dict: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
         """Steps the live agents. One that has ended is in no later dict."""
         observations, rewards, terminated, truncated, infos = self.world.step(action_dict)
+        observations, infos = self._by_agent(observations, infos)
         # RLlib wants whoever is reported to be among the agents, so they leave one step later than in PettingZoo.
         self.agents = list(observations)
         is_over = not self.world.agents

@@ -66,6 +66,14 @@ def test_seeds_and_writes_reach_the_parts_of_the_old_vector_env():
     assert part._envs.pool.get_attr("gravity") == (9.8, 1.0)
 
 
+def test_writes_reach_a_world():
+    sampler = runner(configure(ppo(), "mpe/simple_spread-v4"))
+    env = sampler.env.envs[0].unwrapped
+    env.max_cycles = 1
+    env.reset()
+    assert env.step(dict.fromkeys(env.agents, 0))[3]["__all__"] and env.max_cycles == 1
+
+
 @pytest.mark.parametrize("name", ["normalize_observation", "normalize_reward"])
 def test_a_filter_that_would_learn_apart_in_each_runner_is_refused(name):
     runner(configure(ppo(), "CartPole-v1", filters=[{"name": name, "frozen": True}]))
