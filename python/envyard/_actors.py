@@ -19,6 +19,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from . import _connection
 from ._errors import EnvError
 from ._making import EnvConfig
+from ._script_state import ScriptState
 from ._vec_env import VecEnv
 
 _log = logging.getLogger("envyard")
@@ -40,8 +41,9 @@ class _ShardActor:
 
     server: _connection.Server | None = None
 
-    def build(self, config: EnvConfig) -> tuple[bytes, int] | Exception:
+    def build(self, config: EnvConfig, script: ScriptState) -> tuple[bytes, int] | Exception:
         try:
+            script.apply(config)
             self.envs, self.buffer = VecEnv(config, config.build()), _connection.SharedBuffer()
             self.host = self.envs._pool.host(self.buffer.allocate)
             return self.host.describe(), len(self.buffer.bytes)
@@ -75,8 +77,8 @@ class ShardHandle:
     description: bytes
     room: _connection.Bytes
 
-    def __init__(self, config: EnvConfig, handles: Sequence[ShardHandle]) -> None:
-        self.config, self.handles = config, handles
+    def __init__(self, config: EnvConfig, script: ScriptState, handles: Sequence[ShardHandle]) -> None:
+        self.config, self.script, self.handles = config, script, handles
         self.node: str | None = None
         self.actor: Any = None
         # Without one, requests go through Ray.
@@ -93,7 +95,7 @@ class ShardHandle:
         placement = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
         self.actor = ray.remote(_ShardActor).options(num_cpus=0, scheduling_strategy=placement).remote()
         options = {"workers": max(1, int(node["Resources"].get("CPU", 1)) // neighbours), **self.config.options}
-        return self.actor.build.remote(_ShardConfig(self.config.env, options, self.config.first_env))
+        return self.actor.build.remote(_ShardConfig(self.config.env, options, self.config.first_env), self.script)
 
     def connect(self) -> None:
         """Under Ray Client the actors are on a network that the caller does not share."""

@@ -10,6 +10,7 @@ from typing import Any
 from . import _actors
 from ._errors import EnvError
 from ._making import EnvConfig, EnvSource
+from ._script_state import ScriptState
 from ._vec_env import VecEnv
 
 __all__ = ["RayVecEnv", "make_vec"]
@@ -46,8 +47,9 @@ class _ShardedConfig(EnvConfig):
         num_envs = self.options["num_envs"]
         count = min(self.shards, num_envs)
         bounds = [num_envs * index // count for index in range(count + 1)]
+        script = ScriptState.for_envs(self)
         self.handles.extend(
-            [_actors.ShardHandle(self.of_shard(envs), self.handles) for envs in map(range, bounds, bounds[1:])]
+            [_actors.ShardHandle(self.of_shard(envs), script, self.handles) for envs in map(range, bounds, bounds[1:])]
         )
         try:
             _actors.start(self.handles)

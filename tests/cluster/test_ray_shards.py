@@ -9,7 +9,7 @@ import envyard
 import gymnasium as gym
 import numpy as np
 import pytest
-from support import assert_same, eventually
+from support import assert_same, eventually, run_script
 
 ray = pytest.importorskip("ray", reason="scripts/test runs these in the environment that has Ray")
 
@@ -141,6 +141,28 @@ def test_a_failing_env_is_named_by_its_index_in_the_whole():
         with pytest.raises(RuntimeError, match="reset"):
             envs.step(envs.action_space.sample())
         assert envs.reset()[0]["steps"].tolist() == [0] * 4
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_the_scripts_registrations_and_settings_reach_the_shards(cluster, tmp_path, workers):
+    (tmp_path / "tuning.py").write_text("START = 1")
+    (tmp_path / "level.py").write_text(
+        "import gymnasium as gym, tuning\n"
+        "class Level(gym.Env):\n"
+        "    observation_space = action_space = gym.spaces.Discrete(999)\n"
+        "    bonus = 0\n"
+        "    def reset(self, seed=None, options=None): return tuning.START + self.bonus, {}\n"
+    )
+    source = f"""
+        import envyard.ray, gymnasium as gym, level, tuning
+        tuning.START, level.Level.bonus = 5, 20
+        gym.register("Level-v0", "level:Level")
+        with envyard.ray.make_vec(lambda: gym.make("Level-v0"), 1, workers={workers}) as envs:
+            print("first", envs.reset()[0])
+    """
+    assert (
+        "first [25]" in run_script(tmp_path, source, {"RAY_ADDRESS": cluster.address, "PYTHONPATH": str(tmp_path)})[0]
+    )
 
 
 def test_close_waits_for_slow_envs(tmp_path):
