@@ -179,8 +179,7 @@ class EnvConfig:
             options["filters"] = [_with_dtype_by_name(each) for each in options["filters"]]
         # Rust has no use for a pickled path. A Python env's own arguments stay as they are.
         for name in options if self.registration is not None else {"python"} & set(options):
-            if isinstance(options[name], os.PathLike):
-                options[name] = os.fspath(options[name])
+            options[name] = _with_paths_as_text(options[name], name)
         script = CallerContext(
             in_caller=options.get("workers") == 0,
             is_lone="num_envs" not in self.options,
@@ -262,6 +261,15 @@ class EnvConfig:
         kwargs = {"env": self.id, **{name: value for name, value in self.options.items() if name not in of_pool}}
         name = self.id.rpartition(":")[2]
         return EnvSpec(name, "envyard:make", facts["reward_threshold"], max_episode_steps=limit, kwargs=kwargs)
+
+
+def _with_paths_as_text(value: Any, name: str) -> Any:
+    """The option `name`, with text for a path: itself, or one among the arguments of the envs."""
+    if name in ("env_kwargs", "each_env_kwargs") and isinstance(value, list | tuple):
+        return [_with_paths_as_text(each, name) for each in value]
+    if name in ("env_kwargs", "each_env_kwargs") and isinstance(value, dict):
+        return {key: _with_paths_as_text(given, "") for key, given in value.items()}
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 def _with_dtype_by_name(filter: Any) -> Any:
