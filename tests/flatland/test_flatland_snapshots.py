@@ -17,7 +17,7 @@ def line(path, protocol=4, target=38, **more):
     grid = [[0x0004, *[0x0401] * 38, 0x0100]]
     state = {"grid": grid, "agents_static": [((0, 1), 1, (0, target))], "max_episode_steps": 90, **more}
     Path(path).write_bytes(pickle.dumps(state, protocol))
-    return str(path)
+    return path
 
 
 def started(steps=10, **options):

@@ -150,6 +150,26 @@ def test_what_older_releases_of_python_and_attrs_wrote(state, tmp_path):
     assert_plays_as(file.getvalue(), file.getvalue() + b"\n", tmp_path)
 
 
+def test_a_file_with_its_distance_map_or_its_recorded_episode(tmp_path):
+    env = reference.generated(1, observation="none", **OFTEN)
+    list(reference.record(env, reference.wander(env), limit=30))
+    for save in [lambda *given: RailEnvPersister.save(*given, save_distance_maps=True), RailEnvPersister.save_episode]:
+        save(env, str(path := tmp_path / "saved.pkl"))
+        assert_plays_as(path.read_bytes(), path.read_bytes(), tmp_path)
+
+
+def test_a_train_whose_target_has_no_rails_plays_and_never_arrives(state, tmp_path):
+    assert state["grid"][0][0] == 0
+    state["agents"][0].waypoints[-1] = [Waypoint((0, 0), 1)]
+    (path := tmp_path / "lost.pkl").write_bytes(pickle.dumps(state))
+    theirs, ours = reference.loaded(path, observation="none"), envyard.make_parallel("Flatland-v0", scenario=path)
+    ours.reset()
+    while ours.agents:
+        _, earned, _, infos = theirs.step(forward := dict.fromkeys(ours.agents, 2))
+        assert ours.step(forward)[1] == {handle: earned[handle] for handle in forward}
+        assert ours.trains["state"].tolist() == list(infos["state"].values())
+
+
 def test_a_limit_that_no_episode_reaches(state, tmp_path):
     (tmp_path / "long.pkl").write_bytes(pickle.dumps({**state, "max_episode_steps": sys.maxsize}))
     env = envyard.make_parallel("Flatland-v0", scenario=tmp_path / "long.pkl")
@@ -202,5 +222,5 @@ def test_of_the_unseeded_worlds_of_a_scenario_only_the_first_has_its_generator(s
 
     first, second, third = breakdowns(scenario=paths[0])
     assert expected == first != second != third != first
-    first, of_copy, of_other = breakdowns(env_kwargs=[{"scenario": str(path)} for path in paths])
+    first, of_copy, of_other = breakdowns(env_kwargs=[{"scenario": path} for path in paths])
     assert expected == first == of_other != of_copy

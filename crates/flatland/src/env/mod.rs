@@ -297,9 +297,7 @@ impl MultiAgentEnv for Flatland {
     }
 
     fn step(&mut self, turn: &mut Turn, context: &mut Context) -> Result<()> {
-        let Self { setup, episode: Some(episode), written, .. } = self else {
-            bail!(InvalidState, "reset the env first")
-        };
+        let Self { setup, episode: Some(episode), written, .. } = self else { return Err(not_reset()) };
         for (handle, action) in setup.actions.iter_mut().enumerate() {
             let number = if turn.is_live(handle) { turn.action(handle)?.discrete()? } else { 0 };
             *action = Action::ALL.get(number as usize).copied().unwrap_or_default();
@@ -328,7 +326,7 @@ impl MultiAgentEnv for Flatland {
     #[inline]
     fn observe(&mut self, agent: usize, out: &mut Observation) -> Result<()> {
         let Self { setup, episode: Some(Episode { world, memory, .. }), .. } = self else {
-            bail!(InvalidState, "reset the env first")
+            return Err(not_reset());
         };
         for part in 0..setup.parts.len() {
             match memory {
@@ -385,6 +383,11 @@ impl MultiAgentEnv for Flatland {
         (self.episode, self.written) = (saved.episode, saved.written);
         Ok(())
     }
+}
+
+#[cold]
+fn not_reset() -> Error {
+    Error::new(ErrorKind::InvalidState, "reset the env first")
 }
 
 impl From<crate::Error> for Error {

@@ -30,13 +30,8 @@ const LINE_AS_TEXT: &[u8] =
     (I3\nV<\ntbI00\nc_codecs\nencode\n(V\x04\\u0000\x01\x04\x01\x04\\u0000\x01\nVlatin1\ntRtbs\
     Vagents_static\n(l((I0\nI1\ntI1\n(I0\nI2\nttas.";
 
-fn samples() -> Vec<Vec<u8>> {
-    let data = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data/flatland");
-    let names = ["Test_00_Level_8/serialised_state/Test_00_Level_8.pkl", "olten/serialised_state/olten.pkl"];
-    let real = names.into_iter().chain(["ecml2026_level_0_scenario_1.pkl"]).filter_map(|name| {
-        std::fs::read(data.join(name)).inspect_err(|_| eprintln!("skipped {name}: the file is absent")).ok()
-    });
-    [line_of_2019(9), PICKLED_LINE.to_vec(), LINE_AS_TEXT.to_vec()].into_iter().chain(real).collect()
+fn lines() -> [Vec<u8>; 3] {
+    [line_of_2019(9), PICKLED_LINE.to_vec(), LINE_AS_TEXT.to_vec()]
 }
 
 fn refusal(bytes: &[u8]) -> String {
@@ -71,12 +66,50 @@ fn a_file_without_a_timetable_gets_a_limit_that_lets_its_trains_arrive() {
     assert_eq!([limit(9), limit(202)], [100, 340]);
 }
 
+fn check_cuts(bytes: &[u8]) {
+    play(&Scenario::from_bytes(bytes).unwrap());
+    let lengths = (0..bytes.len()).rev().step_by(1 + bytes.len() / 200);
+    lengths.for_each(|length| drop(refusal(&bytes[..length])));
+}
+
+fn check_alterations(original: &[u8]) {
+    let (mut rng, mut refused) = (RandomState::new(7), 0);
+    for _ in 0..(4_000_000 / original.len()).min(2000) {
+        let mut bytes = original.to_vec();
+        for _ in 0..=rng.below(2) {
+            let at = rng.below(bytes.len());
+            bytes[at] = if rng.below(2) == 0 { rng.below(256) as u8 } else { bytes[at] ^ 1 << rng.below(8) };
+        }
+        match Scenario::from_bytes(&bytes) {
+            Ok(scenario) => play(&scenario),
+            Err(_) => refused += 1,
+        }
+    }
+    assert!(refused > 0);
+}
+
 #[test]
 fn a_cut_file_is_an_error() {
-    for bytes in samples() {
-        play(&Scenario::from_bytes(&bytes).unwrap());
-        let lengths = (0..bytes.len()).rev().step_by(1 + bytes.len() / 200);
-        lengths.for_each(|length| drop(refusal(&bytes[..length])));
+    lines().iter().for_each(|bytes| check_cuts(bytes));
+}
+
+#[test]
+fn an_altered_file_is_refused_or_plays() {
+    lines().iter().for_each(|bytes| check_alterations(bytes));
+}
+
+#[test]
+#[ignore = "needs the published scenarios"]
+fn published_scenarios_that_are_cut_or_altered_are_refused_or_play() {
+    let data = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data/flatland");
+    for name in [
+        "Test_00_Level_8/serialised_state/Test_00_Level_8.pkl",
+        "olten/serialised_state/olten.pkl",
+        "ecml2026_level_0_scenario_1.pkl",
+    ] {
+        let bytes = std::fs::read(data.join(name)).expect(name);
+        check_cuts(&bytes);
+        check_alterations(&bytes);
     }
 }
 
@@ -84,27 +117,6 @@ fn a_cut_file_is_an_error() {
 fn only_a_pickle_may_have_bytes_after_its_end() {
     assert!(refusal(&[&line_of_2019(9)[..], b"N"].concat()).contains("follow its end"));
     play(&Scenario::from_bytes(&[PICKLED_LINE, b"\n"].concat()).unwrap());
-}
-
-#[test]
-fn an_altered_file_is_refused_or_plays() {
-    let mut rng = RandomState::new(7);
-    for original in samples() {
-        let mut refused = 0;
-        for _ in 0..(4_000_000 / original.len()).min(2000) {
-            let mut bytes = original.clone();
-            for _ in 0..=rng.below(2) {
-                let at = rng.below(bytes.len());
-                bytes[at] =
-                    if rng.below(2) == 0 { rng.below(256) as u8 } else { bytes[at] ^ 1 << rng.below(8) };
-            }
-            match Scenario::from_bytes(&bytes) {
-                Ok(scenario) => play(&scenario),
-                Err(_) => refused += 1,
-            }
-        }
-        assert!(refused > 0);
-    }
 }
 
 #[test]
