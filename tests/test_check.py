@@ -24,6 +24,8 @@ def test_a_sound_python_env_passes(env):
         ("reuses", "buffers", "Return a new one"),
         ("stays ended", "endings", "Clear the ending"),
         ("global state", "snapshots", "none in globals"),
+        ("global state", "determinism", "as many `workers` as envs"),
+        ("global generator", "determinism", "not from `np.random`"),
     ],
 )
 def test_a_broken_env_is_caught_and_told_how_to_mend(fault, check, advice):

@@ -244,6 +244,7 @@ class Broken(Counter):
         self.total += 1
         value = {"out of bounds": 101, "nan": np.nan, "remembers": self.total % 97}.get(self.fault)
         generator = SHARED["generator"] if self.fault == "global state" else self.np_random
+        generator = np.random if self.fault == "global generator" else generator
         value = generator.random() if value is None else value
         self.array[0] = value
         changed = {"reuses": self.array, "float64": self.array.astype(float), "shape": np.zeros(2, np.float32)}

@@ -179,7 +179,7 @@ class CallerContext:
                     data = None
                     # One that cannot be pickled must not stop an env that may never need it.
                     with contextlib.suppress(Exception):
-                        data = self.dumps(value) if is_plain else None
+                        data = self.shared.dumps_or_stand_in(value) if is_plain else None
                     found.append((path, id(value), data))
                 self._settings[module] = found
             return self._settings[module]

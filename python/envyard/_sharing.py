@@ -13,6 +13,7 @@ import mmap
 import multiprocessing.context
 import multiprocessing.reduction
 import os
+import random
 import tempfile
 import types
 from typing import IO, Any, cast
@@ -96,6 +97,15 @@ class SharedObjects:
             multiprocessing.context.set_spawning_popen(before)
         return data.getvalue()
 
+    def dumps_or_stand_in(self, value: Any) -> bytes:
+        """The same, but a shared object that cannot travel becomes one that says so when it is used."""
+        try:
+            return self.dumps(value)
+        except TypeError as error:
+            if not is_shared(value):
+                raise
+            return self.dumps(_Call(_in_worker("Unreachable"), str(error)))
+
     def duplicate_for_child(self, descriptor: int) -> int:
         """Keeps a copy of a descriptor, and returns its key."""
         status = os.fstat(descriptor)
@@ -119,7 +129,7 @@ class SharedObjects:
         if hasattr(type(value), "get_lock"):
             self.locks[id(value.get_lock())] = value.get_lock()
         # Only a lock that has a name can be opened by another process.
-        if getattr(vars(value).get("_semlock"), "name", "") is None:
+        if getattr(getattr(value, "__dict__", {}).get("_semlock"), "name", "") is None:
             if id(value) not in self.locks:
                 raise TypeError(
                     "a lock, queue or event of multiprocessing's fork context cannot reach envyard's workers, which "
@@ -200,6 +210,10 @@ class _Pickler(cloudpickle.CloudPickler):  # type: ignore[misc]
         kind = type(value)
         if kind is np.ndarray or kind is np.memmap:
             return self._shared.reduce_array(value)
+        # A copy would give `from random import random` the same numbers in every env.
+        for module, name in ((random, "_inst"), (np.random.mtrand, "_rand")):
+            if value is vars(module)[name]:
+                return getattr, (module, name)
         if is_shared(value):
             return self._shared.reduce_shared(value)
         if kind.__module__ == "multiprocessing.heap":

@@ -6,6 +6,7 @@ import collections
 import functools
 import io
 import pickle
+import random
 import struct
 import sys
 import types
@@ -38,8 +39,10 @@ def dumps(value: Any) -> bytes:
 
 @functools.lru_cache(maxsize=None)
 def pickler_class() -> Any:
-    """Where a class that goes by value is known already, cloudpickle would replace its methods and attributes by
-    copies, with copies of their globals. This pickler leaves such a class alone."""
+    """A pickler whose pickles refer to the global generators, and leave alone the classes that are known already.
+
+    Cloudpickle's would replace such a class's methods and attributes by copies, with copies of their globals.
+    """
     try:
         import cloudpickle
     except ImportError:
@@ -53,6 +56,9 @@ def pickler_class() -> Any:
 
     class Pickler(cloudpickle.CloudPickler):  # type: ignore[misc]
         def reducer_override(self, value: Any) -> Any:
+            for module, name in ((random, "_inst"), (np.random.mtrand, "_rand")):
+                if value is vars(module)[name]:
+                    return getattr, (module, name)
             reduced = super().reducer_override(value)
             if not isinstance(value, type) or reduced is NotImplemented or len(reduced) != 6:
                 return reduced

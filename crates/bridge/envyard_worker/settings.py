@@ -88,7 +88,7 @@ def _merged(current: Any, new: Any) -> Any:
         current.clear()
         (current.extend if isinstance(new, list) else current.update)(new)
         return current
-    is_shared = type(new).__module__.startswith(("multiprocessing", "ctypes", "numpy"))
+    is_shared = type(new).__module__.startswith(("multiprocessing", "numpy")) or hasattr(new, "_b_base_")
     if hasattr(new, "__dict__") and not (is_shared or callable(new) or isinstance(new, (enum.Enum, int, float, str))):
         vars(current).clear()
         vars(current).update(vars(new))

@@ -49,6 +49,23 @@ class CallersLock:
         raise TypeError('this lock is the caller\'s; make the object with multiprocessing.get_context("spawn")')
 
 
+class Unreachable:
+    """Stands in a module for a lock or queue that cannot be shared, and that an env may never use."""
+
+    def __init__(self, reason: str) -> None:
+        self._reason = reason
+
+    def _refuse(self, *_: Any) -> None:
+        raise TypeError(self._reason)
+
+    def __getattr__(self, name: str) -> None:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        self._refuse()
+
+    __enter__ = __exit__ = _refuse
+
+
 @functools.lru_cache(maxsize=None)
 def _libc() -> ctypes.CDLL:
     libc = ctypes.CDLL(None, use_errno=True)

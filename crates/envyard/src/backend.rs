@@ -38,7 +38,12 @@ impl Registry {
                 Err(error) => return Err(error),
             },
         };
-        log::info!("{id} runs in Python: {reason}");
+        // Where there was no choice, a script that logs at the level INFO keeps the log that it had.
+        let is_choice = entry.is_some() && request.config.backend == Backend::Auto;
+        log::log!(
+            if is_choice { log::Level::Info } else { log::Level::Debug },
+            "{id} runs in Python: {reason}"
+        );
         let source = match is_factory {
             true => Source::Factories(request.caller.factories.clone()),
             false => Source::Id(id.clone()),

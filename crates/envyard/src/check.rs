@@ -109,16 +109,63 @@ impl Registry {
             Err(error) => return Ok(Report { findings: vec![finding("runs", Err(error))?] }),
         };
         let mut findings = vec![finding("runs", Ok(PASS))?, finding("spaces", trial.spaces())?];
-        findings.push(finding("determinism", trial.determinism())?);
+        let alone = finding("determinism", trial.determinism())?;
+        let is_deterministic = alone.verdict == Verdict::Pass;
+        findings.push(match is_deterministic && trial.envs.workers().is_some() {
+            true => finding("determinism", self.independence(&config, embedding))?,
+            false => alone,
+        });
         findings.push(finding("endings", Ok(trial.endings()))?);
         // Without determinism, a replay tells nothing about snapshots.
-        if findings[2].verdict == Verdict::Pass {
+        if is_deterministic {
             findings.push(finding("snapshots", trial.snapshots())?);
         }
         for check in ["dtypes", "buffers"] {
             findings.push(finding(check, trial.inspect(check))?);
         }
         Ok(Report { findings })
+    }
+
+    /// Whether a Python env does the same alone as beside another in its process.
+    fn independence(&self, config: &Config, caller: &CallerContext) -> Result<Judgement> {
+        let make = |count: usize| {
+            let (mut config, mut caller) = (config.clone().num_envs(count), caller.clone());
+            config.each_env_kwargs =
+                config.each_env_kwargs.iter().take(1).cycle().take(count).cloned().collect();
+            (config.workers, config.batch_size) = (Some(config.workers.unwrap_or(1).min(1)), None);
+            // Some filters mix envs on purpose.
+            config.filters.clear();
+            caller.factories.truncate(1);
+            self.make_embedded(&config, &caller)
+        };
+        let cure = "Keep all state in the env's own fields, or give each env a process of its own: \
+                    `workers=1` for one env, and as many `workers` as envs in a pool.";
+        let disturbed =
+            |how: String| fail(format!("two envs disturb each other in one process: {how}. {cure}"));
+        let make_two = || make(2);
+        let Trial { envs: pair, actions, run, .. } = match Trial::new(&make_two) {
+            Err(error) if error.is_env_fault() => return disturbed(error.message().to_owned()),
+            together => together?,
+        };
+        if pair.workers().is_some_and(|workers| workers.chunks.len() > 1) {
+            let note = "its library holds one world for each process, so each env gets a worker to itself. \
+                        For a second lone env, give `workers=1`.";
+            return Ok((Verdict::Note, note.into()));
+        }
+        drop(pair);
+        let mut alone = make(1)?;
+        let mut ours = alone.reset(SEED)?;
+        for (step, theirs) in run.iter().enumerate() {
+            let (observation, slots) = (ours.observations.value(0), ours.rewards.len());
+            let is_seen_alike = observation == theirs.observations.value(0) || observation.holds_pickle();
+            if !is_seen_alike || ours.rewards != theirs.rewards[..slots] || ours.over[0] != theirs.over[0] {
+                return disturbed(format!("after {step} steps, one differs from what it is alone"));
+            }
+            if let Some(both) = actions.get(step) {
+                ours = alone.step(&[both.value(0)])?;
+            }
+        }
+        Ok(PASS)
     }
 }
 
@@ -199,7 +246,8 @@ impl<'a> Trial<'a> {
         match first_difference(&self.run, &play_seeded(&mut self.envs, &self.actions)?) {
             Some((step, part)) => fail(format!(
                 "a second run with the same seed differs in the {part} after {step} steps. \
-                 Something survives `reset`: set all of the state there."
+                 Something survives `reset`: set all of the state there. In Python, draw from `self.np_random`, \
+                 after `super().reset(seed=seed)`, and not from `np.random` or `random`."
             )),
             None => Ok(PASS),
         }

@@ -55,10 +55,11 @@ impl log::Log for Logger {
             return;
         }
         let (message, is_warning) = (record.args().to_string(), record.level() <= log::Level::Warn);
+        let method = if is_warning { "warning".to_owned() } else { record.level().as_str().to_lowercase() };
         let pass_on = |py: Python| {
             py.import("logging")?
                 .call_method1("getLogger", ("envyard",))?
-                .call_method1(if is_warning { "warning" } else { "info" }, (&message,))
+                .call_method1(method.as_str(), (&message,))
                 .map(drop)
         };
         let is_logged = on_python_thread() && matches!(call_python(pass_on), Some(Ok(())));
@@ -73,7 +74,7 @@ impl log::Log for Logger {
 /// Hooks into logging and forking.
 pub fn install(module: &Bound<'_, PyModule>) -> PyResult<()> {
     if log::set_logger(&Logger).is_ok() {
-        log::set_max_level(log::LevelFilter::Info);
+        log::set_max_level(log::LevelFilter::Debug);
     }
     let hooks = PyDict::new(module.py());
     hooks.set_item("after_in_child", wrap_pyfunction!(note_fork, module)?)?;
