@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import dataclasses
 import hashlib
 import multiprocessing
 import random
@@ -162,7 +163,8 @@ class CallerContext:
     def registration(self, kind: str, name: str) -> bytes:
         """The pickled fields of a spec."""
         with self._lock:
-            return self.dumps(vars(self._specs[kind][name]))
+            spec = self._specs[kind][name]
+            return self.dumps({field.name: getattr(spec, field.name) for field in dataclasses.fields(spec)})
 
     def script_object(self, name: str) -> bytes:
         """A pickled function or class of the script."""

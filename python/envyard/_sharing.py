@@ -12,6 +12,7 @@ import io
 import mmap
 import multiprocessing.context
 import multiprocessing.reduction
+import operator
 import os
 import random
 import tempfile
@@ -218,6 +219,10 @@ class _Pickler(cloudpickle.CloudPickler):  # type: ignore[misc]
             return self._shared.reduce_shared(value)
         if kind.__module__ == "multiprocessing.heap":
             return _special_reduction(value)
+        # Cloudpickle leaves out the file, which tracebacks, warnings and log records name.
+        if kind is types.CodeType:
+            function, arguments = self.dispatch_table[kind](value)
+            return operator.methodcaller("replace", co_filename=value.co_filename), (_Call(function, *arguments),)
         # Under `functools.wraps`, a function of the script has the name of the one that it replaces.
         if kind is types.FunctionType and value.__globals__.get("__name__") == "__main__":
             return self._dynamic_function_reduce(value)

@@ -104,6 +104,17 @@ def test_an_agent_is_reported_until_the_step_that_ends_it(shifts, limit, expecte
         env.step({})
 
 
+def test_an_agent_that_comes_back_is_reported_and_acts_again():
+    def revive(env, *_):
+        if env.now == 2:
+            env.shifts["a"] = (4, 6)
+
+    def make():
+        return Shifts({"a": (0, 2), "b": (0, 7)}, revive)
+
+    assert_equal_to_plain_loop(envyard.make_parallel(make, workers=1), make(), seeds=())
+
+
 def test_an_env_that_reports_too_much_or_too_little():
     def lingers(env, observations, rewards):
         observations["a"], rewards["a"] = env.observe("a"), 1.0

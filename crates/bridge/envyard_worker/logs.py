@@ -44,7 +44,7 @@ class Levels:
             logging.getLogger(name).level = levels.get(name, logging.NOTSET)
         self._known = set(levels)
         logging.disable(disabled)
-        if root_has_handlers:
+        if root_has_handlers and self._stand_in not in logging.root.handlers:
             # As in the caller, `basicConfig` now does nothing.
             logging.root.handlers = [self._stand_in]
 

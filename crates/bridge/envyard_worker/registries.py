@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import inspect
 import sys
+import warnings
 from typing import Any
 
 from . import caller, script
@@ -36,10 +36,15 @@ def _fill(attributes: dict[str, str], library: Any) -> None:
             if overrides or naming[0] not in registry:
                 spec: Any = object.__new__(lazy)
                 registry[naming[0]] = spec
-                object.__getattribute__(spec, "__dict__").update(zip(_NAMING, naming))
+                _set_fields(spec, dict(zip(_NAMING, naming)))
                 carried[kind].update({naming[0]: spec} if overrides else {})
     if carried:
         _keep_through_imports(library, attributes, carried)
+
+
+def _set_fields(spec: Any, fields: dict[str, Any]) -> None:
+    for name, value in fields.items():
+        object.__setattr__(spec, name, value)  # PettingZoo's specs are frozen.
 
 
 def _lazy_class(spec_class: Any, kind: str) -> type:
@@ -52,16 +57,14 @@ def _lazy_class(spec_class: Any, kind: str) -> type:
             except Exception as error:
                 message = f"{sys.executable} cannot honour the registration of {spec.id!r}: {summary(error)}"
                 raise Failure("UnknownEnv", message) from error
-            defaults = {field.name: field.default for field in dataclasses.fields(spec_class)}
-            object.__setattr__(spec, "__class__", spec_class)
-            vars(spec).update({**defaults, **fields})
+            _set_fields(spec, {**fields, "__class__": spec_class})
         return object.__getattribute__(spec, name)
 
     def set_(spec: Any, name: str, value: Any) -> None:
         get(spec, "entry_point")
         setattr(spec, name, value)
 
-    return type(spec_class.__name__, (spec_class,), {"__getattribute__": get, "__setattr__": set_})
+    return type(spec_class.__name__, (spec_class,), {"__slots__": (), "__getattribute__": get, "__setattr__": set_})
 
 
 def _keep_through_imports(library: Any, attributes: dict[str, str], carried: dict[str, dict[str, Any]]) -> None:
@@ -73,10 +76,16 @@ def _keep_through_imports(library: Any, attributes: dict[str, str], carried: dic
     def register(*args: Any, **kwargs: Any) -> None:
         given = {**dict(zip(parameters, args)), **kwargs}
         kind, name = given.get("env_type", "gymnasium"), given.get("id", "")
-        if name in carried.get(kind, ()) and caller.is_repeating_an_import():
+        if kind not in carried or not caller.is_repeating_an_import():
+            original(*args, **kwargs)
+        elif name in carried[kind]:
             getattr(library, attributes[kind])[name] = carried[kind][name]
         else:
-            original(*args, **kwargs)
+            # The id may be kept under another spelling, or in a namespace.
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                original(*args, **kwargs)
+            getattr(library, attributes[kind]).update(carried[kind])
 
     for name, module in list(sys.modules.items()):
         if name.partition(".")[0] == library.__name__ and vars(module).get("register") is original:

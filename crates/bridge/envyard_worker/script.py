@@ -7,6 +7,7 @@ import io
 import pickle
 import sys
 import types
+import weakref
 from typing import Any, Callable
 
 from . import caller
@@ -14,11 +15,14 @@ from .codec import dumps
 from .failure import Failure
 from .imports import after_import
 
+# Every copy of the script's functions and classes, by id. Each env has its own, and a forked child has them all.
+_copies: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+
 
 def install() -> None:
     """Replaces `__main__`, and prepares `multiprocessing` for when it is imported."""
     main = sys.modules["__main__"] = types.ModuleType("__main__")
-    vars(main)["__getattr__"] = _fetch
+    vars(main).update(__getattr__=_fetch, __copies__=_copies)
     sys.argv[:] = caller.facts["argv"]
     after_import("multiprocessing", _inherit_settings)
     after_import("multiprocessing.reduction", _send_by_value)
@@ -41,7 +45,7 @@ def loads(data: bytes) -> Any:
     parts: Any = unpickler.memo.copy().values() if caller.facts else ()
     for each in parts:
         if _is_the_scripts(each) and each.__qualname__.isidentifier():
-            vars(sys.modules["__main__"])[each.__qualname__] = each
+            vars(sys.modules["__main__"])[each.__qualname__] = _copies[id(each)] = each
     return value
 
 
@@ -75,8 +79,10 @@ class _Call:
 
 def _send_by_value(reduction: Any) -> None:
     # This is nested so that it travels by value too: a spawned child cannot import our modules.
-    def find(name: str | None, data: bytes | None) -> Any:
+    def find(name: str | None, key: int, data: bytes | None) -> Any:
         main = vars(sys.modules["__main__"])
+        if name and key in main.get("__copies__", ()):
+            return main["__copies__"][key]
         if name in main:
             return main[name]
         if data is None:
@@ -95,10 +101,10 @@ def _send_by_value(reduction: Any) -> None:
     def reducer_override(_: Any, value: Any) -> Any:
         if not _is_the_scripts(value):
             return NotImplemented
-        is_published, data = vars(sys.modules["__main__"]).get(value.__qualname__) is value, None
-        # A forked child needs only the name.
+        is_published, data = id(value) in _copies, None
+        # A forked child needs no data.
         with contextlib.suppress(*[Exception] * is_published):
             data = dumps(value)
-        return pickle.loads, (dumps(_Call(find, value.__qualname__ if is_published else None, data)),)
+        return pickle.loads, (dumps(_Call(find, value.__qualname__ if is_published else None, id(value), data)),)
 
     reduction.ForkingPickler.reducer_override = reducer_override
