@@ -7,6 +7,7 @@ from support import assert_same
 
 pytest.importorskip("ray.rllib", reason="scripts/test runs these in the environment that has Ray")
 from envyard.rllib import GymnasiumVectorEnv, VectorEnv, configure
+from parallel_toys import Shifts
 from ray.rllib.algorithms.ppo import PPOConfig, PPOTorchPolicy
 
 TRAINS = {"n_agents": 2, "tree_depth": 1}
@@ -64,6 +65,13 @@ def test_seeds_and_writes_reach_the_parts_of_the_old_vector_env():
     assert_same(part.reset(seed=9)[0], envyard.make("CartPole-v1").reset(seed=9)[0])
     part.gravity = 1.0
     assert part._envs.pool.get_attr("gravity") == (9.8, 1.0)
+
+
+def test_at_a_time_limit_the_survivors_are_truncated_though_another_agent_has_terminated():
+    sampler = runner(configure(ppo(), Shifts, max_episode_steps=3))
+    episode = sampler.sample(num_episodes=1)[0]
+    endings = {agent: (it.is_terminated, it.is_truncated) for agent, it in episode.agent_episodes.items()}
+    assert endings == {"a": (True, False), "b": (False, True)}
 
 
 def test_writes_reach_a_world():
