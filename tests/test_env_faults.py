@@ -49,7 +49,7 @@ def test_an_exception_comes_with_its_address_and_traceback(make_vec, call, misde
 @pytest.mark.parametrize("misdeed", DEATHS)
 def test_a_death_is_reported_at_once_even_while_another_worker_is_stuck(make_vec, misdeed):
     kwargs = [{"call": "step", "misdeed": "hang"}, {}, {}, {"call": "step", "misdeed": misdeed}]
-    envs = make_vec(Faulty, 4, workers=2, env_kwargs=kwargs)
+    envs = make_vec(Faulty, 4, workers=2, env_kwargs=kwargs, timeout=2)
     envs.reset(seed=0), envs.step(ACTIONS)
     with within(1), pytest.raises(envyard.EnvError, match=f"env 3 in step .*{DEATHS[misdeed]}"):
         envs.step(ACTIONS)
@@ -101,7 +101,9 @@ def test_ctrl_c_gives_one_traceback_and_leaves_nothing(tmp_path, call):
     workers = children(script.pid)
     os.killpg(script.pid, signal.SIGINT)
     _, err = script.communicate(timeout=5)
-    assert (err.count("Traceback"), err.strip().splitlines()[-1]) == (1, "KeyboardInterrupt")
+    assert err.count("Traceback") == 1
+    report = err.split("\nKeyboardInterrupt\n")[1]
+    assert "one is stuck" in report if call == "step" else not report
     assert len(workers) == 2 and not any(map(is_alive, workers))
 
 
@@ -117,10 +119,10 @@ def test_after_ctrl_c_a_reset_recovers(make_vec, tmp_path):
     assert list(envs.step(ACTIONS)[0]) == [1] * 4
 
 
-def test_close_kills_a_stuck_worker_within_two_seconds(make_vec):
-    envs = make_vec(Faulty, 3, workers=3, call="close", misdeed="hold the gil")
+def test_the_timeout_ends_a_close_that_is_stuck(make_vec):
+    envs = make_vec(Faulty, 3, workers=3, call="close", misdeed="hold the gil", timeout=1)
     pids = envs.call("pid")
-    with within(2):
+    with within(3), pytest.raises(envyard.EnvTimeoutError, match="env 0 in close"):
         envs.close()
     assert not any(map(is_alive, pids))
 

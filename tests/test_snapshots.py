@@ -108,7 +108,7 @@ def test_a_snapshot_that_does_not_fit_is_refused_and_changes_nothing(make_vec, b
         (snapshot_of(max_episode_steps=9), "max_episode_steps is 9"),
         (snapshot_of(autoreset_mode="SameStep"), "autoreset_mode"),
         (snapshot_of(backend={"native": "python", "python": "native"}[backend]), "backend"),
-        (resealed(good[:8] + b"\x02" + good[9:]), "format version 2"),
+        (resealed(good[:8] + b"\x03" + good[9:]), "format version 3"),
         (good[:-9], "damaged"),
         (good[:-20] + bytes([good[-20] ^ 1]) + good[-19:], "damaged"),
         (resealed(good[:-9]), "does not fit"),
@@ -173,7 +173,7 @@ def test_an_env_whose_pickle_is_not_its_state_is_refused(make_vec, env, reason):
 def test_a_restart_rebuilds_from_the_factory_and_not_from_a_snapshot(make_vec):
     envs = make_vec(Counter, 1, episode_length=5, restarts=1)
     envs.reset()
-    envs.set_attr("episode_length", "no number")
+    envs.call("__setattr__", "episode_length", "no number")
     envs.restore(envs.snapshot())
     assert envs.step([0])[4]["restarted"][0]
     assert envs.get_attr("episode_length") == (5,)

@@ -20,7 +20,6 @@ from . import _connection
 from ._errors import EnvError
 from ._making import EnvConfig
 from ._script_state import ScriptState
-from ._vec_env import VecEnv
 
 _log = logging.getLogger("envyard")
 _SECONDS_TO_WARN = 30.0
@@ -44,8 +43,8 @@ class _ShardActor:
     def build(self, config: EnvConfig, script: ScriptState) -> tuple[bytes, int] | Exception:
         try:
             script.apply(config)
-            self.envs, self.buffer = VecEnv(config, config.build()), _connection.SharedBuffer()
-            self.host = self.envs._pool.host(self.buffer.allocate)
+            self.pool, self.buffer = config.build(), _connection.SharedBuffer()
+            self.host = config.native.ShardHost(self.pool, self.buffer.allocate)
             return self.host.describe(), len(self.buffer.bytes)
         except Exception as error:
             return error
@@ -65,7 +64,7 @@ class _ShardActor:
     def close(self) -> Exception | None:
         self.settle()
         try:
-            self.envs.close()
+            self.pool.close()
         except EnvError as error:
             return error
         return None
@@ -75,7 +74,7 @@ class ShardHandle:
     """The way to one shard, as Rust uses it. A lost actor shows as `ConnectionError` in the next reply."""
 
     description: bytes
-    room: _connection.Bytes
+    buffer: _connection.Bytes
 
     def __init__(self, config: EnvConfig, script: ScriptState, handles: Sequence[ShardHandle]) -> None:
         self.config, self.script, self.handles = config, script, handles
@@ -103,7 +102,7 @@ class ShardHandle:
             actor, neighbours = self.actor, [handle for handle in self.handles if handle.node == self.node]
             endpoint = ray.get(actor.listen.remote((neighbours.index(self), len(neighbours))))
             self.connection = _connection.connect(endpoint, lambda: ray.get(actor.__ray_ready__.remote()))
-        self.room = np.zeros(len(self.room), np.uint8) if self.connection is None else self.connection.buffer
+        self.buffer = np.zeros(len(self.buffer), np.uint8) if self.connection is None else self.connection.buffer
         self.due = None
 
     def send(self, request: bytes) -> None:
@@ -146,10 +145,10 @@ class ShardHandle:
     def _relayed(self) -> _connection.Bytes:
         reply, parts = ray.get(self.due)
         for start, part in parts:
-            self.room[start : start + len(part)] = part
+            self.buffer[start : start + len(part)] = part
         return np.frombuffer(reply, np.uint8)
 
-    def mend(self) -> bool:
+    def reconnect(self) -> bool:
         """Returns whether that took a new actor."""
         if self.actor is not None and self.due is not None:
             self._disconnect()
@@ -243,7 +242,7 @@ def start(handles: Sequence[ShardHandle]) -> None:
                     built = ray.get(reply)
                     if isinstance(built, Exception):
                         raise built
-                    handle.description, handle.room = built[0], np.zeros(built[1], np.uint8)
+                    handle.description, handle.buffer = built[0], np.zeros(built[1], np.uint8)
                     handle.connect()
                 except RayError as cause:
                     handle.stop(cause)

@@ -7,6 +7,7 @@ import contextlib
 import dataclasses
 import enum
 import functools
+import logging
 import os
 import sys
 import weakref
@@ -33,8 +34,10 @@ _open_pools: weakref.WeakSet[_native.Pool] = weakref.WeakSet()
 def _close_all() -> None:
     """Gives every env its `close`, which the interpreter's own shutdown would not promise."""
     for pool in list(_open_pools):
-        with contextlib.suppress(RuntimeError):
-            pool.close()
+        try:
+            pool.close(is_exiting=True)
+        except RuntimeError as error:
+            logging.getLogger("envyard").warning("%s", error)
 
 
 class _Reference:

@@ -11,9 +11,10 @@ from . import _actors
 from ._errors import EnvError
 from ._making import EnvConfig, EnvSource
 from ._script_state import ScriptState
+from ._parallel import ParallelVecEnv
 from ._vec_env import VecEnv
 
-__all__ = ["RayVecEnv", "make_vec"]
+__all__ = ["RayParallelVecEnv", "RayVecEnv", "make_parallel_vec", "make_vec"]
 
 _MOST_SHARDS = 1024
 
@@ -23,13 +24,24 @@ def make_vec(env: EnvSource | None = None, num_envs: int | None = None, shards: 
 
     `workers` counts the threads or processes of each shard; by default the shards of a node share its CPUs.
     """
-    whole = EnvConfig.of_many(env, num_envs, options)
+    config = _sharded(EnvConfig.of_many(env, num_envs, options), shards)
+    return RayVecEnv(config, config.build())
+
+
+def make_parallel_vec(
+    env: EnvSource | None = None, num_envs: int | None = None, shards: int = 2, **options: Any
+) -> RayParallelVecEnv:
+    """`envyard.make_parallel_vec`, with the worlds dealt out as in `make_vec`."""
+    config = _sharded(EnvConfig.of_many(env, num_envs, options), shards)
+    return RayParallelVecEnv(config, config.build())
+
+
+def _sharded(whole: EnvConfig, shards: int) -> _ShardedConfig:
     if not 1 <= operator.index(shards) <= _MOST_SHARDS:
         raise ValueError(f"shards must be between 1 and {_MOST_SHARDS}, not {shards}")
     if whole.options.get("render_mode") == "human":
         raise ValueError('shards cannot show a window; use render_mode="rgb_array"')
-    config = _ShardedConfig(whole.env, whole.options, shards=shards)
-    return RayVecEnv(config, config.build())
+    return _ShardedConfig(whole.env, whole.options, shards=shards)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -86,3 +98,7 @@ class RayVecEnv(VecEnv):
 
     def __enter__(self) -> RayVecEnv:
         return self
+
+
+class RayParallelVecEnv(RayVecEnv, ParallelVecEnv):
+    """Worlds in Ray actors that step together. `make_parallel_vec` builds one."""

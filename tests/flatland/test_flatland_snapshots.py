@@ -40,7 +40,6 @@ def test_a_snapshot_of_an_edited_file_is_refused(edit, tmp_path):
     assert data_equivalence(forwards(edited), forwards(twin), exact=True)
 
 
-@pytest.mark.xfail(strict=True, reason="the header of a snapshot does not yet skip `checked_by_env`")
 @pytest.mark.parametrize(
     "spelling", [lambda path: {"scenario": path}, lambda path: {"env_kwargs": [{"scenario": path}] * 2}]
 )

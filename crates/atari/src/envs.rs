@@ -244,18 +244,13 @@ impl FrameSource for NativeEnvs {
         self.rows
     }
 
-    fn take_frame_limit(&mut self, env: usize) -> Result<Option<u64>> {
-        Ok(self.envs[env].emulator.take_frame_limit())
+    fn take_frame_limit(&mut self, env: usize) -> Option<u64> {
+        self.envs[env].emulator.take_frame_limit()
     }
 
-    fn perform(&mut self, requests: &[Request], reports: &mut [Report]) -> Result<()> {
-        for (index, env) in
-            self.envs.iter_mut().enumerate().filter(|(index, _)| requests[*index] != Request::Hold)
-        {
-            self.progress.enter(index);
-            reports[index] = env.perform(requests[index]);
-        }
-        Ok(())
+    fn perform(&mut self, env: usize, request: Request) -> Report {
+        self.progress.enter(env);
+        self.envs[env].perform(request)
     }
 
     fn screen(&self, env: usize, is_last: bool) -> Cow<'_, [u8]> {

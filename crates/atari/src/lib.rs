@@ -61,7 +61,7 @@ pub fn blueprint(
     };
     let blueprint = Blueprint::of_boxed_batches(Arc::new(build)).step_cost(frames * FRAME_COST);
     Ok(match recipe {
-        Some(recipe) => recipe.add_wrappers(blueprint),
+        Some(recipe) => recipe.add_layers(blueprint),
         None => blueprint,
     })
 }

@@ -28,22 +28,30 @@ class AtariFrames:
         if game.continuous or game.sound_obs:
             raise Failure("InvalidArgument", "`preprocess` cannot go with `continuous` or `sound_obs`")
         self.env, self.unwrapped, self.metadata = game, game, game.metadata
+        self._is_loaded = True
         self._screens = np.zeros((2, *game.ale.getScreenDims()), np.uint8)
         leaves: list[Any] = [Box(0, 255, self._screens.shape, np.uint8), Box(-(2**62), 2**62, (4,), np.int64)]
         self.observation_space = Tuple(leaves)
         self.action_space = Box(-(2**62), 2**62, (3,), np.int64)
 
-    def take_frame_limit(self) -> int:
-        """Lifts the limit on an episode's frames, from the next load on, and returns it."""
+    @property
+    def frame_limit(self) -> int:
+        """The limit on an episode's frames, or 0. A new one holds from the next reset on."""
         limit: int = self.env.ale.getInt(_LIMIT)
-        self.env.ale.setInt(_LIMIT, 0)
         return limit
+
+    @frame_limit.setter
+    def frame_limit(self, limit: int) -> None:
+        self.env.ale.setInt(_LIMIT, limit)
+        self._is_loaded = False
 
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         """Resets the game. The seed is ALE's own."""
         if seed is not None:
             self.env.ale.setInt("random_seed", int(np.uint32(seed).astype(np.int32)))
+        if seed is not None or not self._is_loaded:
             self.env.load_game()
+            self._is_loaded = True
         self.env.ale.reset_game()
         return self._observe(0), {}
 

@@ -224,12 +224,12 @@ class Server:
         self.expect_same_spaces(hosted)
         self.envs[index] = hosted
 
-    def each(self, _: int, method: str, count: int) -> list[Any]:
-        """What a method gives for each of the first `count` envs."""
+    def each(self, first: int, method: str, arguments: list[list[Any]]) -> list[Any]:
+        """What a method gives for each env from `first` on, with that env's arguments."""
         answers = []
-        for index in range(count):
+        for index, own in enumerate(arguments, first):
             self.enter(index)
-            answers.append(getattr(self, method)(index))
+            answers.append(getattr(self, method)(index, *own))
         return answers
 
     def render(self, index: int) -> Any:
@@ -268,7 +268,7 @@ class Server:
         with self.generators.undone():
             return exact_pickle(hosted.env) + pickle.dumps(generators, protocol=4)
 
-    def load(self, index: int, data: bytes | None, keeps: bool) -> None:
+    def load(self, index: int, data: bytes | None) -> None:
         """Replaces one env by a pickled one or, for None, by the one that an earlier call has kept."""
         old = self.envs[index], self.generators.save(index)
         if data is None:
@@ -282,7 +282,7 @@ class Server:
             self.expect_fixed_spaces(hosted)
         self.envs[index] = hosted
         self.generators.load(index, generators)
-        if keeps and data is not None and index not in self.replaced:
+        if data is not None and index not in self.replaced:
             self.replaced[index] = old
         elif hosted is not old[0]:
             with self.generators.undone():

@@ -12,7 +12,7 @@
 //! | `N` | an info of numbers alone: the size of its keys, each key with a form and a dtype, the numbers |
 
 use envyard_core::limits::MAX_DEPTH;
-use envyard_core::{Array, ArrayRef, DType, Error, Form, Infos, Result, Value, error};
+use envyard_core::{Array, ArrayRef, DType, Error, Form, Infos, Result, Value, bail, error};
 
 /// Appends a value.
 pub fn encode(value: &Value, out: &mut Vec<u8>) {
@@ -137,6 +137,42 @@ impl<'a> Decoder<'a> {
                 Value::Dict(entries.collect::<Result<_>>()?)
             }
             _ => return Err(garbled()),
+        })
+    }
+
+    /// What a call has returned, or its error.
+    pub fn returned(mut self) -> Result<Value> {
+        match self.byte()? {
+            b'V' => self.value(),
+            b'E' => Err(self.error()?),
+            b'X' => bail!(
+                UnknownEnv,
+                "the worker needs NumPy and the env's library: {}",
+                String::from_utf8_lossy(self.0)
+            ),
+            _ => Err(garbled()),
+        }
+    }
+
+    /// Reads what follows the tag `E`: the env, the kind, the message and the traceback.
+    pub fn error(&mut self) -> Result<Error> {
+        use envyard_core::ErrorKind::*;
+        let described = self.value()?;
+        let [env, kind, message, traceback] = described.as_items()? else { return Err(garbled()) };
+        let kinds = [
+            InvalidArgument,
+            UnknownArgument,
+            MalformedResult,
+            UnknownEnv,
+            MissingAttribute,
+            Snapshot,
+            WrongType,
+        ];
+        let kind = kinds.into_iter().find(|known| *kind == *format!("{known:?}")).unwrap_or(EnvFailure);
+        let error = Error::new(kind, message.as_str()?).at_env(env.as_int()?.max(0) as usize);
+        Ok(match traceback.as_str()? {
+            "" => error,
+            traceback => error.with_traceback(traceback),
         })
     }
 

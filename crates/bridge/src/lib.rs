@@ -13,10 +13,12 @@ mod os_limits;
 mod parallel;
 mod polling;
 mod process;
+mod recipe;
 mod spaces;
 mod worker;
 
 pub use channel::{Handler, Host};
 pub use interpreter::{ContextServer, Interpreter, find_interpreter};
-pub use launch::{Launch, Launched, Source};
+pub use launch::Launched;
 pub use process::{BOOT, WORKER_MODULES};
+pub use recipe::{Launch, Source};

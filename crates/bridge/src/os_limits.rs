@@ -23,7 +23,6 @@ pub fn explain(what: &str, cause: io::Error) -> Error {
 }
 
 /// Refuses shared memory past the limit on file size, for which the kernel would kill us.
-#[expect(dead_code, reason = "for `SharedMemory`")]
 pub fn expect_file_size(bytes: usize) -> Result<()> {
     match getrlimit(Resource::Fsize).current {
         Some(limit) if bytes as u64 > limit => {

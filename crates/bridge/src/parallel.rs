@@ -52,7 +52,7 @@ pub fn read_world(
         }
     }
     match infos {
-        Value::Dict(by_agent) => AgentInfo::gather(by_agent, agents, present, &mut outcome.infos, env),
+        Value::Dict(by_agent) => AgentInfo::gather(by_agent, (agents, roster), outcome, env),
         _ => Ok(()),
     }
 }

@@ -1,17 +1,17 @@
 //! When to poll for a worker's reply rather than sleep, and when to give the worker a core of its own.
 //!
 //! Waking takes as long as many cheap steps, so polling pays while replies come quickly. But with the caller
-//! polling too, the scheduler finds two workers on one core as even a load as any, so they are pinned then.
+//! polling too, the scheduler finds two workers on one core as even a load as any, so each is moved to its own then.
 //! On a busy machine both would lose a time slice on every step. Replies are slow there, which turns both off.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::process::Pid;
 
 /// How long the caller polls before it sleeps.
 const POLL: Duration = Duration::from_millis(1);
-/// Quick replies in a row before a worker is pinned.
-const STREAK_TO_PIN: u32 = 32;
+/// Quick replies in a row after which a worker is moved to its core.
+const STREAK_TO_MOVE: u32 = 32;
 
 /// What one worker's recent replies have taught.
 #[derive(Default)]
@@ -23,7 +23,6 @@ pub struct Polling {
     streak: u32,
     /// The worker's place, and the number of workers.
     place: Option<(usize, usize)>,
-    is_pinned: bool,
 }
 
 impl Polling {
@@ -32,9 +31,9 @@ impl Polling {
         Self { place: Some((worker, workers)), ..Self::default() }
     }
 
-    /// Whether to go on polling for a reply that has taken this long.
-    pub fn pays(&self, waited: Duration) -> bool {
-        self.sleeps == 0 && waited < POLL
+    /// Whether to go on polling for the reply to a request that was sent then.
+    pub fn pays(&self, sent: Instant) -> bool {
+        self.sleeps == 0 && sent.elapsed() < POLL
     }
 
     /// Learns from a reply that took this long.
@@ -48,29 +47,27 @@ impl Polling {
             self.streak = self.streak.saturating_add(1);
             self.backoff = self.backoff.saturating_sub(1 + self.backoff / 16);
         }
-        let pins =
-            if self.is_pinned { self.backoff < 7 } else { self.backoff == 0 && self.streak >= STREAK_TO_PIN };
-        if pins != std::mem::replace(&mut self.is_pinned, pins) {
-            pin(worker, self.place.filter(|_| pins));
+        if let (0, STREAK_TO_MOVE, Some(place)) = (self.backoff, self.streak, self.place) {
+            self.streak = 0;
+            move_to_own_core(worker, place);
         }
     }
 }
 
-/// Ties a worker's main thread to the core of its place, if there are just as many workers as cores, or frees it.
+/// Moves an idle worker's main thread to the core of its place, if there are just as many workers as cores.
+/// It is not pinned there, since whatever its envs start would inherit that.
 #[cfg(target_os = "linux")]
-fn pin(worker: Pid, place: Option<(usize, usize)>) {
+fn move_to_own_core(worker: Pid, (index, workers): (usize, usize)) {
     use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
-    let Ok(mut cores) = sched_getaffinity(None) else { return };
-    let place = place.filter(|&(_, workers)| workers == cores.count() as usize);
-    if let Some(own) =
-        place.and_then(|(index, _)| (0..CpuSet::MAX_CPU).filter(|&core| cores.is_set(core)).nth(index))
-    {
-        cores.clear();
-        cores.set(own);
+    let Ok(cores) = sched_getaffinity(Some(worker)) else { return };
+    let own = (0..CpuSet::MAX_CPU).filter(|&core| cores.is_set(core)).nth(index);
+    if let Some(own) = own.filter(|_| workers == cores.count() as usize) {
+        let mut only = CpuSet::new();
+        only.set(own);
+        // It only affects speed.
+        let _ = [only, cores].map(|cores| sched_setaffinity(Some(worker), &cores));
     }
-    // It only affects speed.
-    let _ = sched_setaffinity(Some(worker), &cores);
 }
 
 #[cfg(not(target_os = "linux"))]
-fn pin(_worker: Pid, _place: Option<(usize, usize)>) {}
+fn move_to_own_core(_worker: Pid, _place: (usize, usize)) {}

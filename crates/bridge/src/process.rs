@@ -17,7 +17,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
-pub use crate::interpreter::Interpreter;
+use crate::interpreter::Interpreter;
 use crate::lifeline::Lifeline;
 use crate::os_limits::explain;
 
@@ -133,7 +133,7 @@ impl Process {
     }
 
     /// Whether part of a message is still to be sent.
-    pub fn is_sending(&self) -> bool {
+    fn is_sending(&self) -> bool {
         self.sent < self.outbox.len()
     }
 
@@ -173,9 +173,9 @@ impl Process {
         let _ = self.socket.shutdown(Shutdown::Write);
     }
 
-    /// Stands for the socket in [`wait_readable`].
+    /// Stands for the socket in [`wait_for_sockets`]. Its lowest bit says whether there is more to send.
     pub fn token(&self) -> usize {
-        self.socket.as_raw_fd() as usize
+        (self.socket.as_raw_fd() as usize) << 1 | usize::from(self.is_sending())
     }
 
     /// Whether the worker has ended. It is not reaped, so its group's id cannot pass to a stranger.
@@ -209,11 +209,12 @@ impl Drop for Process {
     }
 }
 
-/// Waits until one of these workers' sockets can be read. Returns false after `limit`, or on a signal.
-pub fn wait_readable(tokens: &[usize], limit: Duration) -> bool {
+/// Waits until one of these workers' sockets is ready. Returns false after `limit`, or on a signal.
+pub fn wait_for_sockets(tokens: &[usize], limit: Duration) -> bool {
     let watch = |&token: &usize| {
+        let flags = if token & 1 == 1 { PollFlags::IN | PollFlags::OUT } else { PollFlags::IN };
         // SAFETY: a token is the socket of a process that the caller holds. `poll` only looks at it.
-        PollFd::from_borrowed_fd(unsafe { BorrowedFd::borrow_raw(token as i32) }, PollFlags::IN)
+        PollFd::from_borrowed_fd(unsafe { BorrowedFd::borrow_raw((token >> 1) as i32) }, flags)
     };
     let mut watched: Vec<_> = tokens.iter().map(watch).collect();
     poll(&mut watched, Timespec::try_from(limit).ok().as_ref()).is_ok_and(|ready| ready > 0)

@@ -1,4 +1,4 @@
-//! One worker's envs as a [`Sim`]. `server.py` is the other end.
+//! What is said to one worker. `server.py` is the other end.
 //!
 //! A message is its length and then its bytes. A request is `C` and a tuple of a method, an env and
 //! arguments, which `V` and a value answer; or `A` and each env's command, perhaps followed by seeds,
@@ -8,94 +8,186 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use envyard_core::snapshot::{Reader, Writer};
 use envyard_core::{
-    Access, Command, Errand, Orders, Outcome, Remote, Result, RowsMut, Sim, Spec, Transition, Value,
+    Access, Command, Error, Orders, Outcome, Result, RowsMut, Spec, Transition, Value, error,
 };
+use envyard_pool::{Call, EnvState, Method, Reply, Transport};
 
-use crate::channel::{Channel, read_error};
-use crate::codec::{encode, garbled};
-use crate::launch::{Launch, spec_of};
+use crate::channel::Channel;
+use crate::codec::{Decoder, encode, garbled};
 use crate::parallel::read_world;
+use crate::polling::Polling;
+use crate::recipe::Launch;
+
+/// The token of a worker that need not be waited for.
+const NOTHING_DUE: usize = usize::MAX;
 
 /// The envs of one worker.
 pub struct Worker {
     launch: Arc<Launch>,
-    channel: Channel,
     envs: Range<usize>,
-    spec: Spec,
+    /// `None` until the worker starts, and after it has gone.
+    channel: Option<Channel>,
+    /// Its envs' own, once they have been built.
+    spec: Option<Spec>,
     request: Vec<u8>,
-    /// Whether `start` has sent the orders of the coming `advance`.
-    started: bool,
-    errand: Option<Errand>,
-    /// Whether the errand's request is out, and the answers that have come, by env.
-    is_fetching: bool,
-    fetched: Vec<Option<Value>>,
+    awaits: Awaits,
+}
+
+/// What the reply to the latest request is to be.
+enum Awaits {
+    /// The report of `build`, after which the columns are shared.
+    Report,
+    /// Nothing of use, and then this is the answer.
+    Confirmation(Result<Reply>),
+    /// No request was needed for this answer.
+    Nothing(Reply),
+    Values,
+    /// The pickles of some envs, to append to these states.
+    Pickles(Range<usize>, Vec<EnvState>),
+    Outcome,
+    Closing,
+}
+
+fn gone() -> Error {
+    error!(InvalidState, "the worker has gone")
 }
 
 impl Worker {
-    /// Shares the columns with a worker that has built its envs.
-    pub fn attach(launch: Arc<Launch>, mut channel: Channel, envs: Range<usize>, spec: Spec) -> Result<Self> {
-        let places = channel.memory()?.lay_out(&spec, envs.len())?;
-        let axes = spec.roster.iter().flat_map(|roster| [&roster.observations, &roster.actions]);
-        channel.call("attach", 0, places.into_iter().chain(axes.map(|axis| axis.is_stacked().into())))?;
-        channel
-            .set_place(launch.chunks.partition_point(|chunk| chunk.end <= envs.start), launch.chunks.len());
-        Ok(Self {
-            launch,
-            channel,
-            envs,
-            spec,
-            request: Vec::new(),
-            started: false,
-            errand: None,
-            is_fetching: false,
-            fetched: Vec::new(),
-        })
+    /// A worker that has not started yet.
+    pub fn new(launch: Arc<Launch>, envs: Range<usize>) -> Self {
+        Self { launch, envs, channel: None, spec: None, request: Vec::new(), awaits: Awaits::Outcome }
     }
 
-    /// Starts a worker in the place of one that is lost.
-    pub fn start_anew(launch: Arc<Launch>, envs: Range<usize>, spec: Spec) -> Result<Self> {
-        let mut channel = launch.open(&envs)?;
-        spec.expect_same(&spec_of(&launch.report(&mut channel)?)?)?;
-        Self::attach(launch, channel, envs, spec)
+    fn parts(&mut self) -> Result<(&mut Channel, &Spec)> {
+        self.channel.as_mut().zip(self.spec.as_ref()).ok_or_else(gone)
     }
 
-    /// Calls a method for one env, unless the errand has.
-    fn fetch(&mut self, method: &str, env: usize) -> Result<Value> {
-        if std::mem::take(&mut self.is_fetching) {
-            let Value::List(answers) = self.channel.returned()? else { return Err(garbled()) };
-            self.fetched = answers.into_iter().map(Some).collect();
+    /// Asks for a method of the worker's `Server`, about one env.
+    fn ask(&mut self, method: &str, env: usize, arguments: impl IntoIterator<Item = Value>) -> Result<()> {
+        let mut request = vec![b'C'];
+        encode(
+            &Value::Tuple([method.into(), (env as i64).into()].into_iter().chain(arguments).collect()),
+            &mut request,
+        );
+        self.channel.as_mut().ok_or_else(gone)?.send(&request)
+    }
+
+    /// The same for each env from `first` on, with its own arguments.
+    fn ask_each(
+        &mut self,
+        method: &str,
+        first: usize,
+        each: impl IntoIterator<Item = Vec<Value>>,
+    ) -> Result<()> {
+        self.ask("each", first, [method.into(), each.into_iter().collect::<Vec<_>>().into()])
+    }
+
+    fn returned(&self) -> Result<Value> {
+        Decoder(&self.channel.as_ref().ok_or_else(gone)?.reply).returned()
+    }
+
+    /// Shares the columns with a worker that has built its envs, and returns its report.
+    fn attach(&mut self) -> Result<Reply> {
+        let report = self.returned().map_err(|error| self.launch.explain(error))?;
+        let built = report.as_dict()?.require("identities")?.as_items()?.len();
+        if self.spec.is_some() && built != self.envs.len() {
+            return Err(
+                error!(EnvFailure, "it now needs a process to itself").at_env(built.saturating_sub(1))
+            );
         }
-        self.fetched
-            .get_mut(env)
-            .and_then(Option::take)
-            .map_or_else(|| self.channel.call(method, env, []), Ok)
+        let spec = self.launch.spec_in(report.as_dict()?)?;
+        spec.observation.check_batch(self.launch.chunks.iter().map(Range::len).sum())?;
+        self.envs.end = self.envs.start + built;
+        let places = self.channel.as_mut().ok_or_else(gone)?.memory.lay_out(&spec, built)?;
+        let axes = spec.roster.iter().flat_map(|roster| [&roster.observations, &roster.actions]);
+        self.ask("attach", 0, places.into_iter().chain(axes.map(|axis| axis.is_stacked().into())))?;
+        self.spec = Some(spec);
+        Ok(Reply { values: vec![report], rebuilt: (0..built).collect(), ..Reply::default() })
     }
 
-    /// The indices of its envs in the pool.
-    pub fn envs(&self) -> Range<usize> {
-        self.envs.clone()
+    /// Appends each env's pickle and its observation.
+    fn saved(&mut self, envs: Range<usize>, mut states: Vec<EnvState>, pickles: &[Value]) -> Result<Reply> {
+        let (channel, spec) = self.parts()?;
+        for ((env, state), pickle) in envs.zip(&mut states).zip(pickles) {
+            state.writer().put(pickle)?;
+            state.writer().put(&channel.memory.observations().view().value(&spec.observation, env))?;
+        }
+        Ok(Reply { states, ..Reply::default() })
     }
 }
 
-impl Sim for Worker {
+impl Transport for Worker {
     fn spec(&self) -> &Spec {
-        &self.spec
+        self.launch.first.get().map(|first| &first.1).expect("a pool gets workers that have started")
     }
 
-    fn num_envs(&self) -> usize {
-        self.envs.len()
+    fn send(&mut self, Call { envs, method, mut states }: Call) -> Result<()> {
+        let done = |rebuilt: Range<usize>| {
+            Awaits::Confirmation(Ok(Reply { rebuilt: rebuilt.collect(), ..Reply::default() }))
+        };
+        let alike = |arguments: Vec<Value>| std::iter::repeat_n(arguments, envs.len());
+        self.awaits = match (&method, method.access()) {
+            (_, Some((name, access))) => {
+                let (method, arguments) = match access {
+                    Access::Get => ("get", vec![name.into()]),
+                    Access::Set(value) => ("set", vec![name.into(), value.clone()]),
+                    Access::Call(args, kwargs) => {
+                        ("call", vec![name.into(), args.to_vec().into(), kwargs.clone().into()])
+                    }
+                };
+                self.ask_each(method, envs.start, alike(arguments)).map(|()| Awaits::Values)?
+            }
+            (Method::Start, _) => {
+                // The old one goes first, so that what its envs hold is free for those that replace them.
+                self.channel = None;
+                let chunks = &self.launch.chunks;
+                let polling =
+                    Polling::new(chunks.partition_point(|chunk| chunk.end <= self.envs.start), chunks.len());
+                self.channel = Some(Channel::open(&self.launch.host, polling)?);
+                self.ask("build", 0, self.launch.recipes(self.envs.clone())).map(|()| Awaits::Report)?
+            }
+            (Method::Render, _) => {
+                self.ask_each("render", envs.start, alike(Vec::new())).map(|()| Awaits::Values)?
+            }
+            (Method::Save, _) => self
+                .ask_each("save", envs.start, alike(Vec::new()))
+                .map(|()| Awaits::Pickles(envs.clone(), states))?,
+            // The worker keeps the envs that it replaces, and `None` stands for one.
+            (Method::Backup, _) => {
+                Awaits::Nothing(self.saved(envs.clone(), states, &vec![Value::None; envs.len()])?)
+            }
+            (Method::Load { .. }, _) => {
+                let ((channel, spec), mut pickles) = (self.parts()?, Vec::new());
+                for (env, state) in envs.clone().zip(&mut states) {
+                    let (pickle, observation) =
+                        state.read_rest(|state| Ok((state.take()?, state.take()?)))?;
+                    channel.memory.observations().set(&spec.observation, env, &observation)?;
+                    pickles.push(vec![pickle]);
+                }
+                self.ask_each("load", envs.start, pickles).map(|()| done(0..0))?
+            }
+            (Method::Commit, _) => self.ask("forget", 0, []).map(|()| done(0..0))?,
+            (&Method::Repair(Some(env)), _) => self.ask("rebuild", env, []).map(|()| done(env..env + 1))?,
+            (Method::Close, _) => match self.channel.as_mut().map(Channel::hang_up) {
+                Some(false) => self.ask("close", 0, []).map(|()| Awaits::Closing)?,
+                Some(true) => Awaits::Closing,
+                None => Awaits::Nothing(Reply::default()),
+            },
+            _ => Awaits::Nothing(Reply::default()),
+        };
+        Ok(())
     }
 
-    fn start(&mut self, orders: &Orders) -> Result<()> {
+    fn send_orders(&mut self, orders: &Orders) -> Result<()> {
+        let (Some(channel), Some(spec)) = (&mut self.channel, &self.spec) else { return Err(gone()) };
         self.request.clear();
         self.request.push(b'A');
         self.request.extend(orders.commands.iter().map(|&command| command as u8));
         let mut sent = Vec::new();
         if orders.commands.contains(&Command::Step) {
-            let mut shared = self.channel.memory()?.actions();
-            for (index, leaf) in self.spec.action.leaves().iter().enumerate() {
+            let mut shared = channel.memory.actions();
+            for (index, leaf) in spec.action.leaves().iter().enumerate() {
                 match leaf.dtype {
                     Some(_) => shared.bytes_mut(index).copy_from_slice(orders.actions.bytes(index)),
                     None => sent.push(Value::List(orders.actions.values(index).to_vec())),
@@ -110,44 +202,66 @@ impl Sim for Worker {
                 vec![seeds.collect::<Vec<_>>().into(), options.collect::<Vec<_>>().into(), sent.into()];
             encode(&Value::Tuple(extras), &mut self.request);
         }
-        self.channel.send(&self.request)?;
-        self.started = true;
-        Ok(())
+        self.awaits = Awaits::Outcome;
+        channel.send(&self.request)
     }
 
-    fn remote(&mut self) -> Option<&mut dyn Remote> {
-        self.channel.is_remote().then_some(&mut self.channel)
-    }
-
-    fn advance(&mut self, orders: &Orders, outcome: &mut Outcome) -> Result<()> {
-        if !self.started {
-            self.start(orders)?;
+    fn has_answered(&mut self) -> Result<bool> {
+        let Some(channel) = &mut self.channel else { return Ok(true) };
+        match (channel.has_replied(), &self.awaits) {
+            (Ok(true), Awaits::Report) => {
+                let attached = self.attach();
+                let has_failed = attached.is_err();
+                self.awaits = Awaits::Confirmation(attached);
+                return Ok(has_failed);
+            }
+            // One that had died before it was told to close has no more to lose.
+            (Err(_), Awaits::Closing) if channel.memory.running().is_none() => {
+                self.awaits = Awaits::Nothing(Reply::default())
+            }
+            (replied, _) => return replied,
         }
-        self.started = false;
-        let (mut reply, memory) = self.channel.reply()?;
-        let mut observations = memory.observations();
-        for env in (0..self.envs.len()).filter(|&env| orders.commands[env] != Command::Hold) {
+        Ok(true)
+    }
+
+    fn reply(&mut self) -> Result<Reply> {
+        match std::mem::replace(&mut self.awaits, Awaits::Outcome) {
+            Awaits::Nothing(reply) => Ok(reply),
+            Awaits::Confirmation(reply) => reply.and_then(|reply| self.returned().map(|_| reply)),
+            Awaits::Closing => (self.returned().map(|_| Reply::default()), self.kill()).0,
+            awaited => match (self.returned()?, awaited) {
+                (Value::List(pickles), Awaits::Pickles(envs, states)) => self.saved(envs, states, &pickles),
+                (Value::List(values), _) => Ok(Reply { values, ..Reply::default() }),
+                _ => Err(garbled()),
+            },
+        }
+    }
+
+    fn outcome(&mut self, commands: &[Command], outcome: &mut Outcome) -> Result<()> {
+        let (channel, spec) = self.parts()?;
+        let (mut reply, mut observations) = (Decoder(&channel.reply), channel.memory.observations());
+        for env in Orders::bare(commands).moving() {
             match reply.byte()? {
                 b'r' => {}
                 b's' => {
                     let (reward, [terminated, truncated]) =
                         (f64::from_ne_bytes(reply.array()?), reply.array()?);
                     let (terminated, truncated) = (terminated != 0, truncated != 0);
-                    match self.spec.roster {
+                    match spec.roster {
                         Some(_) => outcome.over[env] = terminated,
                         None => outcome.record(env, Transition { reward, terminated, truncated })?,
                     }
                 }
-                b'E' => return Err(read_error(&mut reply)?),
+                b'E' => return Err(reply.error()?),
                 _ => return Err(garbled()),
             }
-            if let Some(roster) = &self.spec.roster {
-                read_world(&mut reply, (&self.spec.agents, roster), env, outcome, &mut observations)
+            if let Some(roster) = &spec.roster {
+                read_world(&mut reply, (&spec.agents, roster), env, outcome, &mut observations)
                     .map_err(|error| error.at_env(env))?;
                 continue;
             }
             reply.info(&mut outcome.infos, env)?;
-            for leaf in 0..self.spec.observation.leaves().len() {
+            for leaf in 0..spec.observation.leaves().len() {
                 if let Some(value) = observations.values_mut(leaf).get_mut(env) {
                     *value = reply.value()?;
                 }
@@ -157,74 +271,23 @@ impl Sim for Worker {
     }
 
     fn observe(&mut self, which: Option<&[bool]>, out: &mut RowsMut) -> Result<()> {
-        out.copy_from(self.channel.memory()?.observations().view(), which);
-        Ok(())
+        self.parts().map(|(channel, _)| out.copy_from(channel.memory.observations().view(), which))
     }
 
-    fn foresee(&mut self, errand: Option<Errand>, envs: usize) -> Result<()> {
-        self.fetched.clear();
-        let ended = match (std::mem::replace(&mut self.errand, errand), errand) {
-            (_, Some(errand @ (Errand::Render | Errand::Save))) if envs > 0 => {
-                let method = if errand == Errand::Render { "render" } else { "save" };
-                self.is_fetching = true;
-                return self.channel.send_call("each", 0, [method.into(), (envs as i64).into()]);
-            }
-            (Some(Errand::Restore), None) => self.channel.call("forget", 0, []).map(drop),
-            _ if std::mem::take(&mut self.is_fetching) => self.channel.reply().map(drop),
-            _ => Ok(()),
-        };
-        // A worker that is lost meanwhile shows in the next call, where it can be restarted.
-        ended.or_else(|error| if error.is_env_fault() { Ok(()) } else { Err(error) })
+    fn running(&self) -> Option<usize> {
+        self.channel.as_ref()?.memory.running()
     }
 
-    fn render(&mut self, env: usize) -> Result<Value> {
-        self.fetch("render", env)
+    fn token(&self) -> usize {
+        self.channel.as_ref().and_then(Channel::token).unwrap_or(NOTHING_DUE)
     }
 
-    fn attribute(&mut self, env: usize, name: &str, access: Access) -> Result<Value> {
-        match access {
-            Access::Get => self.channel.call("get", env, [name.into()]),
-            Access::Set(value) => self.channel.call("set", env, [name.into(), value.clone()]),
-            Access::Call(args, kwargs) => {
-                self.channel.call("call", env, [name.into(), args.to_vec().into(), kwargs.clone().into()])
-            }
-        }
+    fn wait_any(&mut self, tokens: &[usize]) -> Result<bool> {
+        Ok(tokens.contains(&NOTHING_DUE)
+            || self.channel.as_ref().is_none_or(|channel| channel.wait_any(tokens)))
     }
 
-    fn save(&mut self, env: usize, state: &mut Writer) -> Result<()> {
-        // During a restore the worker keeps the envs that it replaces, and `None` stands for one.
-        state.put(&if self.errand == Some(Errand::Restore) {
-            Value::None
-        } else {
-            self.fetch("save", env)?
-        })?;
-        state.put(&self.channel.memory()?.observations().view().value(&self.spec.observation, env))
-    }
-
-    fn load(&mut self, env: usize, state: &mut Reader) -> Result<()> {
-        let (pickle, observation): (Value, Value) = (state.take()?, state.take()?);
-        self.channel.call("load", env, [pickle, (self.errand == Some(Errand::Restore)).into()])?;
-        self.channel.memory()?.observations().set(&self.spec.observation, env, &observation)
-    }
-
-    fn repair(&mut self, failed: Option<usize>) -> Result<Range<usize>> {
-        (self.started, self.errand, self.is_fetching) = (false, None, false);
-        self.fetched.clear();
-        if !self.channel.settle()? {
-            self.channel.abandon();
-            *self = Self::start_anew(self.launch.clone(), self.envs(), self.spec.clone())?;
-            return Ok(0..self.envs.len());
-        }
-        let Some(env) = failed else { return Ok(0..0) };
-        self.channel.call("rebuild", env, []).map_err(|error| error.during("its constructor"))?;
-        Ok(env..env + 1)
-    }
-
-    fn start_closing(&mut self) {
-        self.channel.start_closing();
-    }
-
-    fn close(&mut self) -> Result<()> {
-        self.channel.close()
+    fn kill(&mut self) {
+        self.channel = None;
     }
 }

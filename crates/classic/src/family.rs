@@ -8,7 +8,7 @@ use envyard_core::{
 };
 
 use crate::control::{Acrobot, CartPole, ContinuousMountainCar, MountainCar, Pendulum};
-use crate::render::{Render, Rendered};
+use crate::render::{Render, rendered};
 use crate::toy_text::{Blackjack, CliffWalking, FrozenLake, Taxi};
 
 /// Gives the blueprint of an id for the user's arguments.
@@ -42,7 +42,7 @@ fn plan<E: Render>(
     new: impl Fn(&mut Args) -> Result<E> + Clone + Send + Sync + 'static,
 ) -> Blueprint {
     let arguments = Arc::new(arguments.clone());
-    Blueprint::of_batches(move |envs| Rendered::new(envs, &arguments, new.clone()))
+    Blueprint::of_batches(move |envs| rendered(envs, &arguments, new.clone()))
         .step_cost(Duration::from_nanos(step_nanos))
 }
 

@@ -3,9 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use envyard_core::{
-    Args, Arguments, Dict, Env, EnvBatch, Orders, Outcome, Result, Sim, Spec, Value, forward_to_inner,
-};
+use envyard_core::{Args, Arguments, Dict, Env, EnvBatch, Result, Value};
 
 use crate::control::{Acrobot, CartPole, ContinuousMountainCar, MountainCar, Pendulum};
 use crate::toy_text::{Blackjack, CliffWalking, FrozenLake, Taxi, text};
@@ -44,50 +42,20 @@ render! {
 }
 
 /// A batch that renders each env in the mode of its arguments.
-pub struct Rendered<E> {
-    inner: Box<EnvBatch<E>>,
-    spec: Spec,
-    arguments: Arc<Arguments>,
-    first_env: usize,
-}
-
-impl<E: Render> Rendered<E> {
-    pub fn new(
-        envs: Range<usize>,
-        arguments: &Arc<Arguments>,
-        new: impl Fn(&mut Args) -> Result<E> + Send + 'static,
-    ) -> Result<Self> {
-        let modes: Vec<&str> = E::MODES.iter().map(|(name, _)| *name).collect();
-        let metadata =
-            Dict::new().with("render_modes", modes.clone()).with("render_fps", E::FRAMES_PER_SECOND);
-        let construct = move |args: &mut Args| args.render_mode(&modes).and_then(|_| new(args));
-        let (given, first_env) = (arguments.clone(), envs.start);
-        let inner =
-            Box::new(EnvBatch::new(envs.len(), move |env| given.construct(first_env + env, &construct))?);
-        Ok(Self {
-            spec: Spec { metadata, ..inner.spec().clone() },
-            inner,
-            arguments: arguments.clone(),
-            first_env,
-        })
-    }
-}
-
-impl<E: Render> Sim for Rendered<E> {
-    forward_to_inner!(size, observe);
-
-    fn spec(&self) -> &Spec {
-        &self.spec
-    }
-
-    fn advance(&mut self, orders: &Orders, outcome: &mut Outcome) -> Result<()> {
-        self.inner.advance(orders, outcome)
-    }
-
-    fn render(&mut self, env: usize) -> Result<Value> {
-        let arguments = self.arguments.of(self.first_env + env);
+pub fn rendered<E: Render>(
+    envs: Range<usize>,
+    arguments: &Arc<Arguments>,
+    new: impl Fn(&mut Args) -> Result<E> + Send + 'static,
+) -> Result<EnvBatch<E>> {
+    let modes: Vec<&str> = E::MODES.iter().map(|(name, _)| *name).collect();
+    let metadata = Dict::new().with("render_modes", modes.clone()).with("render_fps", E::FRAMES_PER_SECOND);
+    let construct = move |args: &mut Args| args.render_mode(&modes).and_then(|_| new(args));
+    let (given, arguments, first_env) = (arguments.clone(), arguments.clone(), envs.start);
+    let batch = EnvBatch::new(envs.len(), move |env| given.construct(first_env + env, &construct))?;
+    Ok(batch.rendered_by(metadata, move |index, env| {
+        let arguments = arguments.of(first_env + index);
         let wanted = arguments.get("render_mode");
         let mode = E::MODES.iter().find(|(name, _)| wanted.is_some_and(|wanted| wanted == *name));
-        Ok(mode.map_or(Value::None, |(_, render)| render(&self.inner.envs()[env])))
-    }
+        Ok(mode.map_or(Value::None, |(_, render)| render(env)))
+    }))
 }

@@ -37,7 +37,7 @@ impl Maker<'_> {
     ) -> Result<T> {
         signals::catch_requests_to_stop();
         let context =
-            CallerContext { interrupt: Some(Arc::new(signals::is_pending)), ..self.context(arguments) };
+            CallerContext { interrupt: Some(Arc::new(|_| signals::is_pending())), ..self.context(arguments) };
         let mut envs = self.registry.make_embedded(config, &context)?;
         let done = work(&mut envs);
         if signals::take_pending() {

@@ -1,25 +1,23 @@
 //! How to build the envs of one id with given arguments.
 
 use std::ops::Range;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{Args, Arguments, Env, EnvBatch, Result, Sim};
+use crate::{Args, Arguments, Env, EnvBatch, Inner, Layer, LayerFactory, Result, Sim, bail};
 
 /// Builds a batch of the pool's envs with these indices.
 pub type SimFactory = Arc<dyn Fn(Range<usize>) -> Result<Box<dyn Sim>> + Send + Sync>;
-
-/// Wraps a batch.
-pub type SimWrapper = Arc<dyn Fn(Box<dyn Sim>) -> Result<Box<dyn Sim>> + Send + Sync>;
 
 /// Everything that a pool needs to know in order to build a kind of env.
 #[derive(Clone)]
 pub struct Blueprint {
     /// Builds the bare envs of one chunk.
     pub build: SimFactory,
-    /// Wrappers to go above the time limit and the statistics, innermost first.
-    pub wrappers: Vec<SimWrapper>,
+    /// A layer that makes the bare envs into those that the time limit and the statistics count.
+    pub adapter: Option<LayerFactory>,
+    /// Layers to go above the time limit and the statistics, innermost first.
+    pub layers: Vec<LayerFactory>,
     /// The time limit, unless the user sets another.
     pub max_episode_steps: Option<u64>,
     /// The return at which the task counts as solved.
@@ -31,28 +29,9 @@ pub struct Blueprint {
     /// Whether the envs apply the time limit themselves, so that the pool only reports it.
     pub ends_at_limit: bool,
     /// Arguments that a snapshot does not compare, since the env compares what they stand for when it is restored.
-    pub checked_by_env: &'static [&'static str],
+    pub checked_by_env: Vec<String>,
     /// Whether all envs must be in one batch, as when they share a simulator.
     pub in_one_piece: bool,
-    /// The workers that serve the envs, unless they are native.
-    pub workers: Option<Workers>,
-    /// The envs of each shard, if other pools hold them. `build` then gives those, with their wrappers on.
-    pub shards: Option<Vec<Range<usize>>>,
-}
-
-/// The processes behind a pool whose envs are not native.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub struct Workers {
-    /// The envs of each worker, which are the chunks that `build` is asked for.
-    pub chunks: Vec<Range<usize>>,
-    /// The interpreter's path.
-    pub interpreter: PathBuf,
-    /// The interpreter's version, such as `3.11.7`.
-    pub interpreter_version: String,
-    /// The library that the env is written for, such as `gymnasium` or `gym`.
-    pub library: String,
-    /// That library's version.
-    pub library_version: String,
 }
 
 /// Cuts `envs` into at most `parts` runs whose lengths differ by at most one.
@@ -70,20 +49,25 @@ impl Blueprint {
         Self::of_boxed_batches(Arc::new(move |envs| Ok(Box::new(build(envs)?))))
     }
 
+    /// For envs that run elsewhere, and that the pool is given already built.
+    #[doc(hidden)]
+    pub fn of_remote_envs() -> Self {
+        Self::of_boxed_batches(Arc::new(|_| bail!(InvalidState, "remote envs cannot be built here")))
+    }
+
     /// For batches whose type is chosen at run time.
     pub fn of_boxed_batches(build: SimFactory) -> Self {
         Self {
             build,
-            wrappers: Vec::new(),
+            adapter: None,
+            layers: Vec::new(),
             max_episode_steps: None,
             reward_threshold: None,
             step_cost: Duration::from_micros(20),
             lanes: 1,
             ends_at_limit: false,
-            checked_by_env: &[],
+            checked_by_env: Vec::new(),
             in_one_piece: false,
-            workers: None,
-            shards: None,
         }
     }
 
@@ -130,12 +114,12 @@ impl Blueprint {
         Self { in_one_piece: true, ..self }
     }
 
-    /// Adds a wrapper around those so far.
-    pub fn wrap(
+    /// Adds a layer around those so far. Each chunk builds its own.
+    pub fn wrap<L: Layer + 'static>(
         mut self,
-        wrapper: impl Fn(Box<dyn Sim>) -> Result<Box<dyn Sim>> + Send + Sync + 'static,
+        layer: impl Fn(&mut dyn Inner) -> Result<L> + Send + Sync + 'static,
     ) -> Self {
-        self.wrappers.push(Arc::new(wrapper));
+        self.layers.push(Arc::new(move |inner| Ok(Box::new(layer(inner)?))));
         self
     }
 }

@@ -157,3 +157,40 @@ impl<'de> Deserialize<'de> for Columns {
         columns.map_err(de::Error::custom)
     }
 }
+
+/// Columns whose elements lie in bytes that another process shares. Values of no fixed size stay on our side.
+pub struct SharedColumns {
+    raw: Vec<RawColumn>,
+    len: usize,
+    _values: Vec<Vec<Value>>,
+}
+
+impl SharedColumns {
+    /// Where each leaf's column starts, on a cache line of its own, and then where the last ends.
+    pub fn offsets(layout: &Layout, len: usize) -> Vec<usize> {
+        let sizes = layout.leaves().iter().map(|leaf| (leaf.row_bytes * len).next_multiple_of(128));
+        sizes.chain([0]).scan(0, |next, size| Some(std::mem::replace(next, *next + size))).collect()
+    }
+
+    /// Lays the columns out from `start` on.
+    ///
+    /// # Safety
+    /// `start` must be aligned to eight bytes, and the bytes up to the last of the offsets must outlive the columns.
+    /// Nothing else may use them while the [rows](SharedColumns::rows_mut) are borrowed.
+    pub unsafe fn new(layout: &Layout, len: usize, start: *mut u8) -> Self {
+        let mut values = Vec::new();
+        let column = |(leaf, offset): (&crate::Leaf, usize)| match leaf.dtype {
+            Some(_) => RawColumn::new(leaf, start.wrapping_add(offset)),
+            None => RawColumn::new(leaf, values.push_mut(vec![Value::None; len]).as_mut_ptr().cast()),
+        };
+        let raw = layout.leaves().iter().zip(Self::offsets(layout, len)).map(column).collect();
+        Self { raw, len, _values: values }
+    }
+
+    /// All rows.
+    #[inline]
+    pub fn rows_mut(&mut self) -> RowsMut<'_> {
+        // SAFETY: the columns lie in `_values`, or in the bytes that `new` was promised.
+        unsafe { RowsMut::from_raw(&self.raw, self.len) }
+    }
+}

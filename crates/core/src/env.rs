@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 
 use crate::{
     Access, Command, Dict, Element, Generator, Infos, Layout, Orders, Outcome, Progress, Result, Rows,
-    RowsMut, Seed, Space, Value, bail,
+    RowsMut, Seed, Space, Transition, Value, bail,
 };
 
 /// The dynamics of one env. Seeding, autoreset, time limits and batching are done for it.
@@ -122,25 +122,6 @@ impl<'a> Batch<'a> {
     }
 }
 
-/// The reward and the ending of one step.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Transition {
-    /// The reward.
-    pub reward: f64,
-    /// Whether the episode reached a terminal state.
-    pub terminated: bool,
-    /// Whether it was cut short. A time limit is applied for the env.
-    pub truncated: bool,
-}
-
-impl Transition {
-    /// A step that is not truncated.
-    #[inline]
-    pub fn new(reward: f64, terminated: bool) -> Self {
-        Self { reward, terminated, truncated: false }
-    }
-}
-
 /// What an env may use during a reset or a step.
 pub struct Context<'a> {
     /// The env's own generator.
@@ -245,6 +226,8 @@ pub struct Observation<'a> {
     layout: &'a Layout,
     row: RowsMut<'a>,
     written: usize,
+    /// Set by a filter's default methods, which leave the value as it is.
+    pub(crate) is_unchanged: bool,
 }
 
 impl<'a> Observation<'a> {
@@ -256,7 +239,7 @@ impl<'a> Observation<'a> {
         env: usize,
         observe: impl FnOnce(&mut Self) -> Result<()>,
     ) -> Result<()> {
-        let mut out = Self { layout, row: rows.slice(env..env + 1), written: 0 };
+        let mut out = Self { layout, row: rows.slice(env..env + 1), written: 0, is_unchanged: false };
         observe(&mut out)?;
         let (written, leaves) = (out.written, out.row.view().leaves());
         if written != leaves {

@@ -12,12 +12,15 @@ use crate::{
     Progress, Result, RowsMut, Sim, Spec, Value, bail, catch_panic,
 };
 
+type Render<E> = Box<dyn Fn(usize, &E) -> Result<Value> + Send>;
+
 /// Envs of one type as a [`Sim`], each with its own generator.
 pub struct EnvBatch<E> {
     all: Instances<E>,
     spec: Spec,
     /// Whether [`Env::advance_together`] has failed, which may have left any env halfway.
     is_spoiled: bool,
+    render: Render<E>,
 }
 
 impl<E: Env> EnvBatch<E> {
@@ -30,7 +33,16 @@ impl<E: Env> EnvBatch<E> {
             let (observation, action) = all.envs[odd].spaces();
             spec.expect_same(&Spec::new(observation, action)?).map_err(|error| error.at_env(odd))?;
         }
-        Ok(Self { all, spec, is_spoiled: false })
+        Ok(Self { all, spec, is_spoiled: false, render: Box::new(|_, env| env.render()) })
+    }
+
+    /// Has `render`, which gets an env and its index, draw in the place of [`Env::render`], with this metadata.
+    pub fn rendered_by(
+        self,
+        metadata: Dict,
+        render: impl Fn(usize, &E) -> Result<Value> + Send + 'static,
+    ) -> Self {
+        Self { spec: Spec { metadata, ..self.spec }, render: Box::new(render), ..self }
     }
 
     /// The envs.
@@ -138,7 +150,7 @@ impl<E: Env> Sim for EnvBatch<E> {
     }
 
     fn render(&mut self, env: usize) -> Result<Value> {
-        self.all.envs[env].render()
+        (self.render)(env, &self.all.envs[env])
     }
 
     fn attribute(&mut self, env: usize, name: &str, access: Access) -> Result<Value> {

@@ -46,10 +46,10 @@ pub enum ErrorKind {
 }
 
 /// An error that says which env failed, in which call, and why.
-#[derive(Clone)]
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Error(Box<Details>);
 
-#[derive(Clone)]
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 struct Details {
     kind: ErrorKind,
     message: String,
@@ -150,7 +150,8 @@ impl Error {
         self
     }
 
-    pub(crate) fn in_episode(mut self, seed: Option<Seed>, steps: u64) -> Self {
+    /// Names the env's last seed and its step count.
+    pub fn in_episode(mut self, seed: Option<Seed>, steps: u64) -> Self {
         self.0.episode = Some((seed, steps));
         self
     }

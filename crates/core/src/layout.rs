@@ -79,12 +79,26 @@ impl Layout {
         })
     }
 
-    /// Fails if a batch of `rows` values would be over the size limit.
+    /// The bytes of one value's leaves of fixed size.
+    pub fn row_bytes(&self) -> usize {
+        self.leaves.iter().map(|leaf| leaf.row_bytes).sum()
+    }
+
+    /// Fails if a batch of `rows` values would be over the size limit, or more than the system will give us.
     pub fn check_batch(&self, rows: usize) -> Result<()> {
-        let row_bytes = self.leaves.iter().map(|leaf| leaf.row_bytes).sum();
-        byte_size(DType::UInt8, &[rows, row_bytes])
-            .map(drop)
-            .map_err(|error| error.context(format_args!("a batch of {rows} envs")))
+        let fits = byte_size(DType::UInt8, &[rows, self.row_bytes()]).and_then(|bytes| {
+            // A failed allocation aborts the process, so the room is tried first. Untouched, it costs nothing.
+            let mut room = Vec::<u8>::new();
+            let reserved = room.try_reserve_exact(bytes);
+            std::hint::black_box(room);
+            reserved.map_err(|_| {
+                error!(
+                    InvalidArgument,
+                    "{bytes} bytes are over the limit on memory; lower num_envs or raise the limit"
+                )
+            })
+        });
+        fits.map_err(|error| error.context(format_args!("a batch of {rows} envs")))
     }
 
     /// The space with its leaves replaced, in order.

@@ -1,4 +1,4 @@
-//! The vocabulary of envyard: spaces, values, columns, the env traits and the episode rules.
+//! The vocabulary of envyard: spaces, values, columns, and the traits of envs, layers and filters.
 //!
 //! An env author implements [`Env`], or [`Sim`] for a whole batch. This crate knows nothing about
 //! threads, processes or any particular env.
@@ -12,47 +12,49 @@ mod columns;
 mod dtype;
 mod env;
 mod env_batch;
-mod episodes;
 mod error;
 mod family;
 pub mod filters;
 pub mod image;
 mod info;
 mod instances;
+mod layer;
 mod layout;
 pub mod limits;
-mod patience;
+mod orders;
+mod outcome;
 mod random;
 mod rows;
 mod sim;
 pub mod snapshot;
 mod space;
+mod spec;
 mod value;
-pub mod wrappers;
 
 pub use actions::{ActionSink, Actions};
-pub use agents::{AgentAxis, AgentInfo, AgentTable, MultiAgentBatch, MultiAgentEnv, Roster, Turn};
+pub use agents::{AgentAxis, AgentInfo, MultiAgentBatch, MultiAgentEnv, Roster, Turn};
 pub use args::{Args, Arguments, nearest};
 pub use array::{Array, ArrayRef};
-pub use blueprint::{Blueprint, SimFactory, SimWrapper, Workers, split_evenly};
-pub use columns::Columns;
+pub use blueprint::{Blueprint, SimFactory, split_evenly};
+pub use columns::{Columns, SharedColumns};
 pub use dtype::{DType, Element, Number};
-pub use env::{Action, Advanced, Batch, Context, Env, Observation, Transition};
+pub use env::{Action, Advanced, Batch, Context, Env, Observation};
 pub use env_batch::EnvBatch;
 pub use envyard_math as math;
-pub use episodes::{Autoreset, Episodes, Seeds, Targets};
 pub use error::{Error, ErrorKind, Result};
 pub use family::{Family, FamilyRequest, OverWorkers, Pictures, Reference, Registration, expect_few_envs};
 pub use half::f16;
 pub use info::{Batched, Form, Infos};
+pub use layer::{Flow, Inner, Layer, LayerFactory, ObservationCache};
 pub use layout::{Layout, Leaf};
-pub use patience::{Interrupt, Patience, Wait};
+pub use orders::{Autoreset, Command, Orders};
+pub use outcome::{Event, Outcome, Transition};
 pub use random::{Generator, Seed, SeedSequence};
-pub use rows::{RawColumn, Rows, RowsMut};
-pub use sim::{Access, Command, Errand, Orders, Outcome, Progress, Remote, Sim, Spec};
+pub use rows::{AgentTable, RawColumn, Rows, RowsMut};
+pub use sim::{Access, Progress, Sim, catch_panic};
 pub use space::Space;
+pub use spec::Spec;
 pub use value::{Dict, Value};
-pub use wrappers::catch_panic;
 
 /// Whether envs may use SIMD beyond the target's baseline. `ENVYARD_SIMD=off` forbids it; results are the same.
 pub fn simd_allowed() -> bool {

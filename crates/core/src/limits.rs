@@ -8,6 +8,8 @@ pub const MAX_HEAVY_ENVS: usize = 1 << 17;
 pub const MAX_WORKERS: usize = 1024;
 /// Bytes in one array, and in one batch of observations or actions.
 pub const MAX_BATCH_BYTES: usize = 1 << 34;
+/// Bytes in one env's stack of frames. Its space's bounds take several times as much.
+pub const MAX_STACK_BYTES: usize = 1 << 27;
 /// Levels of nesting in a space or a value.
 pub const MAX_DEPTH: usize = 64;
 /// Bits in a seed.

@@ -10,6 +10,9 @@ use std::slice;
 use crate::array::{typed, typed_mut};
 use crate::{Array, ArrayRef, DType, Element, Layout, Leaf, Result, Value, bail};
 
+/// Room for the view of one agent's columns, so that taking one allocates nothing.
+pub type AgentTable = smallvec::SmallVec<[RawColumn; 4]>;
+
 /// Where one column starts, and what a row of it is.
 #[derive(Clone, Copy, Debug)]
 pub struct RawColumn {
@@ -93,7 +96,7 @@ impl<'a> Rows<'a> {
         first_leaf: usize,
         index: usize,
         layout: &Layout,
-        table: &'a mut crate::AgentTable,
+        table: &'a mut AgentTable,
     ) -> Self {
         let whole = self.slice(row..row + 1);
         table.clear();
@@ -108,7 +111,7 @@ impl<'a> Rows<'a> {
 
     /// The rows of worlds with a stacked agent axis, as one row of `layout` for each agent.
     #[inline]
-    pub(crate) fn by_agent(&self, agents: usize, layout: &Layout, table: &'a mut crate::AgentTable) -> Self {
+    pub(crate) fn by_agent(&self, agents: usize, layout: &Layout, table: &'a mut AgentTable) -> Self {
         if agents == 1 {
             return *self;
         }
@@ -201,7 +204,7 @@ impl<'a> RowsMut<'a> {
         first_leaf: usize,
         index: usize,
         layout: &Layout,
-        table: &'t mut crate::AgentTable,
+        table: &'t mut AgentTable,
     ) -> RowsMut<'t> {
         RowsMut { rows: self.rows.part(row, first_leaf, index, layout, table), exclusive: PhantomData }
     }
@@ -212,7 +215,7 @@ impl<'a> RowsMut<'a> {
         &'t mut self,
         agents: usize,
         layout: &Layout,
-        table: &'t mut crate::AgentTable,
+        table: &'t mut AgentTable,
     ) -> RowsMut<'t> {
         RowsMut { rows: self.rows.by_agent(agents, layout, table), exclusive: PhantomData }
     }

@@ -8,11 +8,11 @@ use crate::{Result, bail, error};
 const MAGIC: &[u8; 8] = b"envyard\0";
 
 /// The version of the format that this release writes.
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 
 /// Collects state, one serde value after another, as MessagePack.
-#[derive(Default)]
-pub struct Writer(Vec<u8>);
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Writer(#[serde(with = "serde_bytes")] Vec<u8>);
 
 impl Writer {
     /// Appends a value.
@@ -26,14 +26,14 @@ impl Writer {
         self.put(serde_bytes::Bytes::new(bytes))
     }
 
+    /// Goes on from what another writer has written.
+    pub fn after(written: Vec<u8>) -> Self {
+        Self(written)
+    }
+
     /// Appends flags, which [`Reader::take_flags`] reads back.
     pub fn put_flags(&mut self, flags: &[bool]) -> Result<()> {
         self.put_bytes(crate::ArrayRef::new(flags).bytes)
-    }
-
-    /// Appends what another writer has written.
-    pub fn append(&mut self, written: &[u8]) {
-        self.0.extend_from_slice(written);
     }
 
     /// What has been written.
@@ -56,12 +56,16 @@ impl Writer {
 
 /// Reads state back in the order in which it was written.
 #[derive(Clone)]
-pub struct Reader<'a>(&'a [u8]);
+pub struct Reader<'a> {
+    rest: &'a [u8],
+    /// The version of the format in which it was written.
+    pub version: u32,
+}
 
 impl<'a> Reader<'a> {
     /// Reads what a [`Writer`] holds.
     pub fn new(bytes: &'a [u8]) -> Self {
-        Self(bytes)
+        Self { rest: bytes, version: FORMAT_VERSION }
     }
 
     /// Checks a sealed snapshot and reads its header.
@@ -70,17 +74,17 @@ impl<'a> Reader<'a> {
             bail!(Snapshot, "these bytes are not an envyard snapshot")
         };
         let version = u32::from_le_bytes(*version);
-        if version != FORMAT_VERSION {
+        if !(1..=FORMAT_VERSION).contains(&version) {
             bail!(
                 Snapshot,
-                "the snapshot has format version {version}, and this release reads {FORMAT_VERSION}"
+                "the snapshot has format version {version}, and this release reads 1 to {FORMAT_VERSION}"
             );
         }
         match rest.split_last_chunk() {
             Some((body, sum))
                 if u32::from_le_bytes(*sum) == crc32fast::hash(&snapshot[..snapshot.len() - 4]) =>
             {
-                let mut reader = Self(body);
+                let mut reader = Self { rest: body, version };
                 Ok((reader.take()?, reader))
             }
             _ => bail!(Snapshot, "the snapshot is cut short or damaged: its checksum is wrong"),
@@ -89,10 +93,15 @@ impl<'a> Reader<'a> {
 
     /// Reads the next value.
     pub fn take<T: DeserializeOwned>(&mut self) -> Result<T> {
-        let mut deserializer = rmp_serde::Deserializer::new(&mut self.0);
+        let mut deserializer = rmp_serde::Deserializer::new(&mut self.rest);
         deserializer.set_max_depth(4 * crate::limits::MAX_DEPTH);
         T::deserialize(&mut deserializer)
             .map_err(|cause| error!(Snapshot, "the saved state does not fit: {cause}"))
+    }
+
+    /// Reads a value that came with a later version of the format, unless the state is older.
+    pub fn take_since<T: DeserializeOwned>(&mut self, version: u32) -> Result<Option<T>> {
+        (self.version >= version).then(|| self.take()).transpose()
     }
 
     /// Reads what [`Writer::put_bytes`] wrote.
@@ -102,18 +111,18 @@ impl<'a> Reader<'a> {
 
     /// The same, without a copy.
     pub fn take_slice(&mut self) -> Result<&'a [u8]> {
-        let width = match self.0.first() {
+        let width = match self.rest.first() {
             // MessagePack's markers of bytes, after which the length takes one, two or four.
             Some(marker @ 0xc4..=0xc6) => 1 << (marker - 0xc4),
             _ => usize::MAX - 1,
         };
-        let split = self.0.split_at_checked(1 + width).and_then(|(head, rest)| {
+        let split = self.rest.split_at_checked(1 + width).and_then(|(head, rest)| {
             rest.split_at_checked(head[1..].iter().fold(0, |len, &byte| len << 8 | usize::from(byte)))
         });
         let Some((bytes, rest)) = split else {
             bail!(Snapshot, "the saved state does not fit: expected bytes")
         };
-        self.0 = rest;
+        self.rest = rest;
         Ok(bytes)
     }
 
@@ -139,13 +148,13 @@ impl<'a> Reader<'a> {
 
     /// What has not been read.
     pub fn rest(&self) -> &'a [u8] {
-        self.0
+        self.rest
     }
 
     /// Fails unless everything has been read.
     pub fn finish(self) -> Result<()> {
-        if !self.0.is_empty() {
-            bail!(Snapshot, "the saved state does not fit: {} bytes are left over", self.0.len());
+        if !self.rest.is_empty() {
+            bail!(Snapshot, "the saved state does not fit: {} bytes are left over", self.rest.len());
         }
         Ok(())
     }
@@ -165,6 +174,13 @@ impl Header {
     pub fn expect(&self, saved: &Self) -> Result<()> {
         fn find<'a>(header: &'a Header, name: &str) -> &'a str {
             header.settings.iter().find(|(held, _)| held == name).map_or("not set", |(_, text)| text)
+        }
+        let (ours, theirs) = (find(self, "backend"), find(saved, "backend"));
+        if ours != theirs {
+            bail!(
+                Snapshot,
+                "the snapshot is of {theirs} envs, and these are {ours}: make them with backend=\"{theirs}\""
+            );
         }
         for (name, _) in self.settings.iter().chain(&saved.settings) {
             let (ours, theirs) = (find(self, name), find(saved, name));

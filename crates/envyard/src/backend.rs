@@ -48,14 +48,13 @@ impl Registry {
             true => Source::Factories(request.caller.factories.clone()),
             false => Source::Id(id.clone()),
         };
-        let Launched { blueprint, identities } = request
+        let Launched { mut envs, identities } = request
             .launch(source, arguments, self.packages_for(id, entry))
             .map_err(|error| self.with_native_reason(error, request, entry.map(|_| reason.as_str())))?;
-        let blueprint = match recipe {
-            Some(over_workers) => over_workers(blueprint),
-            None => blueprint,
-        };
-        request.build(blueprint, if is_factory { identities } else { Vec::new() })
+        if let Some(over_workers) = recipe {
+            envs.blueprint = over_workers(envs.blueprint);
+        }
+        request.build(envs, if is_factory { identities } else { Vec::new() })
     }
 
     /// What `preprocess` does to Python envs. A native id must be of a family that has recipes, on any backend.

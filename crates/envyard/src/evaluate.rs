@@ -2,8 +2,7 @@
 
 use std::time::Instant;
 
-use envyard_core::wrappers::EpisodeStatistics;
-use envyard_core::{Autoreset, Columns, Result, bail};
+use envyard_core::{Autoreset, Columns, Event, Result, bail};
 use envyard_pool::{Reset, Step, VecEnv};
 use serde::{Deserialize, Serialize};
 
@@ -125,8 +124,6 @@ fn play(
     let mut actions = Columns::zeros(&envs.spec().action, envs.num_envs());
     let (mut step, mut evaluation, started) = (envs.reset(reset)?, Evaluation::default(), Instant::now());
     let mut episodes = 0;
-    // Under next-step autoreset, the call after an ending only starts the next episode.
-    let mut has_record = vec![true; wanted.len()];
     while match budget {
         Budget::Episodes(total) => episodes < total,
         Budget::Steps(steps) => evaluation.steps / num_envs < steps,
@@ -135,16 +132,12 @@ fn play(
         envs.step_into(&actions, &mut step)?;
         if recorder.wants_steps() {
             *has_recorded = true;
-            for (env, has_record) in has_record.iter_mut().enumerate() {
-                if *has_record && wanted[env] > 0 {
-                    recorder.step(&Record::of(&step, env, evaluation.steps / num_envs))?;
-                }
-                *has_record = step.finals.is_some() || !step.over[env];
+            for env in (0..wanted.len()).filter(|&env| step.acted[env] && wanted[env] > 0) {
+                recorder.step(&Record::of(&step, env, evaluation.steps / num_envs))?;
             }
         }
         evaluation.steps += num_envs;
         for episode in ended(&step) {
-            let episode = episode?;
             if wanted[episode.env] > 0 {
                 wanted[episode.env] -= 1;
                 *has_recorded = true;
@@ -161,16 +154,11 @@ fn play(
 }
 
 /// The episodes that a step reports. One may have ended in the steps that a recipe hides in a reset.
-fn ended(step: &Step) -> impl Iterator<Item = Result<Episode>> {
-    step.infos.get_nested(EpisodeStatistics::KEY).into_iter().flat_map(|statistics| {
-        statistics.holders("r").filter_map(|env| {
-            let (returns, length) = statistics.get(env, "r").zip(statistics.get(env, "l"))?;
-            let episode_return =
-                returns.as_float().or_else(|_| returns.as_slice().map(|each| each.iter().sum()));
-            Some(
-                episode_return
-                    .and_then(|it| Ok(Episode { env, episode_return: it, length: length.as_int()? as u64 })),
-            )
-        })
+fn ended(step: &Step) -> impl Iterator<Item = Episode> {
+    step.events.iter().filter_map(|&(env, ref event)| match *event {
+        Event::Episode { episode_return, length, .. } => {
+            Some(Episode { env, episode_return, length: length.into() })
+        }
+        _ => None,
     })
 }

@@ -44,16 +44,16 @@ pub use envyard_bridge::find_interpreter;
 pub use envyard_canvas as canvas;
 pub use envyard_core::filters::Filter;
 pub use envyard_core::{
-    Access, Action, ActionSink, Actions, AgentAxis, Args, Arguments, Array, ArrayRef, Autoreset, Blueprint,
-    Columns, Command, Context, DType, Dict, Element, Env, EnvBatch, Errand, Error, ErrorKind, Generator,
-    Infos, Layout, Leaf, MultiAgentBatch, MultiAgentEnv, Number, Observation, Orders, Outcome, Progress,
-    Remote, Result, Roster, Rows, RowsMut, Seed, SeedSequence, Seeds, Sim, Space, Spec, Transition, Turn,
-    Value, Workers, bail, error, f16, filters, forward_to_inner, limits, snapshot, wrappers,
+    Access, Action, ActionSink, Actions, Advanced, AgentAxis, Args, Arguments, Array, ArrayRef, Autoreset,
+    Batch, Blueprint, Columns, Command, Context, DType, Dict, Element, Env, EnvBatch, Error, ErrorKind,
+    Event, Flow, Generator, Infos, Inner, Layer, Layout, Leaf, MultiAgentBatch, MultiAgentEnv, Number,
+    Observation, Orders, Outcome, Progress, Result, Roster, Rows, RowsMut, Seed, SeedSequence, Sim, Space,
+    Spec, Transition, Turn, Value, bail, error, f16, filters, limits, snapshot,
 };
 pub use envyard_core::{Family, FamilyRequest, OverWorkers, Pictures, Reference, Registration};
 #[cfg(feature = "flatland")]
 pub use envyard_flatland as flatland;
-pub use envyard_pool::{AgentStep, Finals, ParallelEnv, PoolOptions, Reset, Step, VecEnv};
+pub use envyard_pool::{AgentStep, Finals, ParallelEnv, PoolOptions, Reset, Seeds, Step, VecEnv, Workers};
 #[cfg(feature = "film")]
 pub use envyard_video::Film;
 #[cfg(any(feature = "film", feature = "window"))]
@@ -76,8 +76,10 @@ pub use single::{SingleEnv, SingleStep};
 #[doc(hidden)]
 pub use {
     envyard_bridge::{BOOT, Handler, Host, WORKER_MODULES},
-    envyard_core::{AgentInfo, AgentTable, Batched, Form, RawColumn, Targets, with_element},
-    envyard_pool::{ActionsByAgent, Link, ShardHost, Shards, usable_cores},
+    envyard_core::{AgentInfo, AgentTable, Batched, Form, RawColumn, SharedColumns, with_element},
+    envyard_pool::{
+        ActionsByAgent, ShardHost, ShardLink, Shards, StepView, Targets, WaitLimits, usable_cores,
+    },
     making::CallerContext,
     plain_value::PlainValue,
 };

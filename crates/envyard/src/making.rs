@@ -1,16 +1,16 @@
 //! From a configuration to a pool.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use envyard_bridge::{ContextServer, Host, Interpreter, Launch, Launched, Source, find_interpreter};
 use envyard_core::snapshot::digest;
-use envyard_core::{
-    Arguments, Autoreset, Blueprint, Dict, Interrupt, Patience, Result, Value, bail, error, expect_few_envs,
-    split_evenly,
-};
-use envyard_pool::{PoolOptions, Shards, VecEnv};
+use envyard_core::{Arguments, Autoreset, Dict, Result, Value, bail, error, expect_few_envs, split_evenly};
+use envyard_pool::{Envs, Interrupt, PoolOptions, Shards, VecEnv, WaitLimits};
 
 use crate::{Config, Registry, Request, SingleEnv};
+
+type StartShards = Arc<dyn Fn(WaitLimits) -> Result<Shards> + Send + Sync>;
 
 /// What a program that calls envyard, such as the Python package, adds to a [`Config`].
 #[derive(Clone, Default)]
@@ -41,8 +41,8 @@ pub struct CallerContext {
     pub first_env: usize,
     /// Whether it is such a shard.
     pub is_shard: bool,
-    /// The pools that hold the envs, if this is the larger one.
-    pub shards: Option<Shards>,
+    /// Starts the pools that hold the envs, if this is the larger one.
+    pub shards: Option<StartShards>,
 }
 
 impl Request<'_> {
@@ -87,9 +87,9 @@ impl Request<'_> {
             max_episode_steps,
             registered,
             bounds_may_differ: false,
-            first_report: Default::default(),
+            first: Default::default(),
             host,
-            patience: options.patience,
+            limits: options.limits,
             chunks,
         }
         .start()
@@ -113,7 +113,7 @@ impl Request<'_> {
             restarts: config.restarts,
             batch_size: config.batch_size,
             filters: self.filters.to_vec(),
-            patience: Patience { timeout, interrupt: caller.interrupt.clone() },
+            limits: WaitLimits { timeout, interrupt: caller.interrupt.clone() },
             id: config.env.clone(),
             settings: Vec::new(),
             own_settings: Vec::new(),
@@ -121,11 +121,12 @@ impl Request<'_> {
         options.validate().map(|()| options)
     }
 
-    /// Builds the pool. `identities` tells the envs of different factories apart, and may be empty.
-    pub(crate) fn build(&self, mut blueprint: Blueprint, identities: Vec<String>) -> Result<VecEnv> {
-        let (config, mut options) = (self.config, self.pool_options()?);
+    /// Builds the pool. `identities` tells the envs of different factories apart, and may be empty. Those of shards
+    /// say all that only one env has.
+    pub(crate) fn build(&self, envs: impl Into<Envs>, identities: Vec<String>) -> Result<VecEnv> {
+        let (config, mut options, mut envs) = (self.config, self.pool_options()?, envs.into());
         if let Some(limit) = config.max_episode_steps {
-            blueprint.max_episode_steps = u64::try_from(limit).ok();
+            envs.blueprint.max_episode_steps = u64::try_from(limit).ok();
         }
         options.settings = settings(&config.env_kwargs)?;
         options.settings.extend(config.preprocess.clone().map(|recipe| ("preprocess".to_owned(), recipe)));
@@ -138,15 +139,19 @@ impl Request<'_> {
                 .push((format!("filter {place}"), format!("{} {:?}", filter.name, settings(&arguments)?)));
         }
         let own = |env: usize| {
-            let arguments = config.each_env_kwargs.get(env).map(settings).transpose()?;
+            let mut arguments = config.each_env_kwargs.get(env).cloned();
+            if let Some(arguments) = &mut arguments {
+                envs.blueprint.checked_by_env.iter().for_each(|name| drop(arguments.remove(name)));
+            }
+            let arguments = arguments.as_ref().map(settings).transpose()?;
             Ok(format!("{:?} {arguments:?}", identities.get(env)))
         };
-        if let Some(shards) = &self.caller.shards {
-            options.own_settings = shards.own_settings();
+        if envs.are_shards {
+            options.own_settings = identities;
         } else if !identities.is_empty() || !config.each_env_kwargs.is_empty() {
             options.own_settings = (0..config.num_envs).map(own).collect::<Result<_>>()?;
         }
-        let mut envs = VecEnv::new(blueprint, options)?;
+        let mut envs = VecEnv::new(envs, options)?;
         envs.set_recording(config.records);
         Ok(envs)
     }
@@ -191,9 +196,9 @@ impl Registry {
     pub fn make_embedded(&self, config: &Config, caller: &CallerContext) -> Result<VecEnv> {
         let arguments = arguments(config, caller)?;
         let request = Request { config, arguments: &arguments, caller, filters: &self.filter_plans(config)? };
-        request.pool_options()?;
-        if let Some(shards) = &caller.shards {
-            return request.build(shards.blueprint(config.restarts), Vec::new());
+        let limits = request.pool_options()?.limits;
+        if let Some(start) = &caller.shards {
+            return start(limits).and_then(|shards| request.build(shards.envs, shards.own_settings));
         }
         self.build_on_chosen_backend(&request)
     }

@@ -1,27 +1,37 @@
-//! [`VecEnv`]: many envs behind one `step`, in chunks on threads or in workers.
+//! [`VecEnv`]: many envs behind one `step`, in chunks on threads, in workers or on shards.
 //!
-//! This crate knows no env and nothing of Python.
+//! This crate knows no env, and starts no process.
 
 mod assemble;
-mod attributes;
-mod buffered;
-mod crew;
-mod first_ready;
-mod gathered;
-mod learning;
-mod offload;
+mod call;
+mod chunk;
+mod deadline;
+mod driver;
+mod drivers;
+mod episodes;
+mod in_flight;
+mod info_keys;
+mod layers;
+mod options;
+mod owned_orders;
 mod parallel;
+mod remote;
 mod reset;
 mod scheduler;
 mod shards;
-mod snapshots;
+mod snapshot_format;
 mod step;
+mod supervisor;
+mod thread_pool;
 mod vec_env;
-mod viewer;
 
-pub use assemble::{PoolOptions, usable_cores};
+pub use assemble::Envs;
+pub use call::{Call, EnvState, Method, Reply};
+pub use deadline::{Interrupt, LONGEST_SLEEP, WaitLimits};
+pub use options::{PoolOptions, Workers, usable_cores};
 pub use parallel::{ActionsByAgent, AgentStep, ParallelEnv};
-pub use reset::Reset;
-pub use shards::{Link, ShardHost, Shards};
-pub use step::{Finals, Step};
+pub use remote::{Remote, Transport};
+pub use reset::{Reset, Seeds};
+pub use shards::{ShardHost, ShardLink, Shards};
+pub use step::{Finals, Step, StepView, Targets};
 pub use vec_env::{Staged, VecEnv};

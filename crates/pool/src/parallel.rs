@@ -7,7 +7,9 @@ use envyard_core::{
     Roster, Space, Value, bail, error,
 };
 
-use crate::{Reset, Step, VecEnv};
+use crate::reset::Reset;
+use crate::step::Step;
+use crate::vec_env::VecEnv;
 
 /// What a reset or a step returns for one agent. After a reset, the reward is zero and the flags are false.
 #[derive(Clone, Debug, PartialEq)]
@@ -93,7 +95,7 @@ impl ParallelEnv {
 
     fn by_agent(&self, step: &Step) -> Vec<AgentStep> {
         let ids = self.possible_agents();
-        let infos = AgentInfo::of_world(&step.infos, 0, ids);
+        let infos = AgentInfo::of_world(&step.infos, 0, &self.actions.roster);
         let report = |agent: usize| AgentStep {
             agent: ids[agent].clone(),
             observation: self.actions.roster.observations.value(step.observations.rows(), 0, agent),
@@ -103,20 +105,6 @@ impl ParallelEnv {
             info: AgentInfo::dict(&infos, agent),
         };
         (0..ids.len()).filter(|&agent| step.present[agent]).map(report).collect()
-    }
-}
-
-impl VecEnv {
-    /// Each agent's spaces. Fails if the envs have a single agent.
-    pub fn roster(&self) -> Result<&Arc<Roster>> {
-        self.spec().roster.as_ref().ok_or_else(|| {
-            error!(InvalidArgument, "{} has a single agent: use make or make_vec", self.options().id)
-        })
-    }
-
-    /// By env and agent, who acts in the next step.
-    pub fn live(&self) -> impl Iterator<Item = bool> {
-        self.chunks.iter().flat_map(|chunk| chunk.live()).copied()
     }
 }
 
@@ -142,7 +130,7 @@ impl ActionsByAgent {
     pub fn index_of(&self, id: &Value) -> Result<usize> {
         let handle = id.as_int().ok().and_then(|handle| usize::try_from(handle).ok());
         let handle = handle.filter(|&index| self.ids.get(index) == Some(&Value::Int(index as i64)));
-        handle.or_else(|| self.ids.iter().position(|known| known == id)).ok_or_else(|| self.unknown(id))
+        handle.or_else(|| self.roster.index_of(id)).ok_or_else(|| self.unknown(id))
     }
 
     /// The error for an id that is no agent's.

@@ -1,6 +1,18 @@
 //! The arguments of a reset.
 
-use envyard_core::{Dict, Seed, Seeds};
+use envyard_core::{Dict, Result, Seed, bail};
+
+/// The seeds of a reset.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Seeds {
+    /// Every env goes on with its stream.
+    #[default]
+    None,
+    /// Env `i` gets this seed plus `i`.
+    From(Seed),
+    /// One for each env.
+    Each(Vec<Option<Seed>>),
+}
 
 /// Which envs to reset, and how. A plain integer stands for `Reset::seed(integer)`.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -11,6 +23,8 @@ pub struct Reset {
     pub mask: Option<Vec<bool>>,
     /// Options for each env that resets.
     pub options: Option<Dict>,
+    /// In their place, each env's own. May be empty.
+    pub each_options: Vec<Option<Dict>>,
 }
 
 impl Reset {
@@ -40,6 +54,31 @@ impl Reset {
     /// Gives options to each env that resets.
     pub fn options(self, options: Dict) -> Self {
         Self { options: Some(options), ..self }
+    }
+
+    /// Gives each env its own options, or none.
+    pub fn each_options(self, options: impl IntoIterator<Item = Option<Dict>>) -> Self {
+        Self { each_options: options.into_iter().collect(), ..self }
+    }
+
+    /// Refuses lists that are not for this many envs, and returns the mask unless it is for all.
+    pub(crate) fn check(&self, envs: usize) -> Result<Option<&[bool]>> {
+        if let Seeds::Each(seeds) = &self.seeds
+            && seeds.len() != envs
+        {
+            bail!(InvalidArgument, "expected {envs} seeds, one for each env, got {}", seeds.len());
+        }
+        if !self.each_options.is_empty() && (self.each_options.len() != envs || self.options.is_some()) {
+            bail!(InvalidArgument, "expected options for all envs, or for each of the {envs}");
+        }
+        if let Some(mask) = self.mask.as_ref().filter(|mask| mask.len() != envs || !mask.contains(&true)) {
+            let (len, set) = (mask.len(), mask.iter().filter(|&&set| set).count());
+            bail!(
+                InvalidArgument,
+                "a reset mask needs {envs} entries, at least one true; it has {len}, {set} true"
+            );
+        }
+        Ok(self.mask.as_deref().filter(|mask| mask.contains(&false)))
     }
 }
 

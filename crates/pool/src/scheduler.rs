@@ -1,11 +1,16 @@
-//! Takes every chunk through a call: on the caller's thread, on the crew, or as remote work.
+//! Takes every chunk through a request: on the caller's thread, on the thread pool, or as remote work.
 
+use std::ops::Range;
+use std::task::{Poll, ready};
 use std::time::{Duration, Instant};
 
-use envyard_core::{Episodes, Patience, Remote, Result, Rows, Targets};
+use envyard_core::Result;
 use smallvec::SmallVec;
 
-use crate::crew::{Crew, STAY_AWAKE};
+use crate::call::{Call, Reply};
+use crate::chunk::Chunk;
+use crate::remote::serve_each;
+use crate::thread_pool::{STAY_AWAKE, ThreadPool};
 
 /// Work below this is done sooner than it is shared with threads that are awake.
 pub const WORTH_SHARING: Duration = Duration::from_micros(3);
@@ -13,153 +18,102 @@ pub const WORTH_SHARING: Duration = Duration::from_micros(3);
 const WORTH_WAKING: Duration = Duration::from_micros(60);
 
 /// Decides where chunks run. Results never depend on it.
-pub struct Scheduler {
+pub(crate) struct Scheduler {
     /// `None` if the chunks are remote.
-    crew: Option<Crew>,
-    is_concurrent: bool,
-    patience: Patience,
+    threads: Option<ThreadPool>,
     /// What a step of all chunks takes on one thread: a guess at first, then measured.
-    cost: Duration,
+    pub cost: Duration,
+    /// What the latest request would have taken on one thread.
+    measured: Option<Duration>,
     last_finished: Instant,
 }
 
-/// One chunk's part in a call.
-struct Task<'a, 'b> {
-    chunk: &'a mut Episodes,
-    actions: Rows<'a>,
-    targets: Option<Targets<'b>>,
-    result: Result<()>,
-}
-
-impl Task<'_, '_> {
-    #[inline]
-    fn run(&mut self, plan: &impl Fn(&mut Episodes)) -> Result<()> {
-        plan(self.chunk);
-        while !self.chunk.proceed(self.actions)? {}
-        self.deliver()
-    }
-
-    #[inline]
-    fn deliver(&mut self) -> Result<()> {
-        self.targets.take().map_or(Ok(()), |targets| self.chunk.deliver(targets))
-    }
-}
-
 impl Scheduler {
-    /// Schedules on `crew`, or with none, as remote work.
-    pub fn new(crew: Option<Crew>, patience: Patience, cost: Duration) -> Self {
-        let is_concurrent = crew.as_ref().is_none_or(Crew::has_helpers);
-        Self { crew, is_concurrent, patience, cost, last_finished: Instant::now() }
-    }
-
-    /// A scheduler for the one chunk into which this one's chunks are gathered.
-    pub fn above(&self) -> Result<Self> {
-        let own = Self::new(Some(Crew::new(1, 1)?), self.patience.clone(), self.cost);
-        Ok(Self { is_concurrent: self.is_concurrent, ..own })
-    }
-
-    /// Whether the chunks are remote work.
-    #[inline]
-    pub fn is_remote(&self) -> bool {
-        self.crew.is_none()
-    }
-
-    /// What a step is expected to take.
-    #[inline]
-    pub fn cost(&self) -> Duration {
-        self.cost
+    pub fn new(threads: Option<ThreadPool>, cost: Duration) -> Self {
+        Self { threads, cost, measured: None, last_finished: Instant::now() }
     }
 
     /// Whether anything runs off the caller's thread.
-    #[inline]
     pub fn is_concurrent(&self) -> bool {
-        self.is_concurrent
+        self.threads.as_ref().is_none_or(ThreadPool::has_helpers)
     }
 
-    /// Plans each chunk, carries the plan out and delivers the results.
+    /// [`Scheduler::run`] for a step, from which it learns what steps cost.
     #[inline]
-    pub fn run(
+    pub fn step<C: AsMut<Chunk> + Send, W: Send>(
         &mut self,
-        chunks: &mut [Episodes],
-        plan: impl Fn(&mut Episodes) + Sync,
-        actions: Rows,
-        mut targets: Targets,
+        chunks: &mut [C],
+        share_of: impl FnMut(Range<usize>) -> W,
+        work: impl Fn(&mut C, &mut W, bool) -> Poll<Result<()>> + Sync,
     ) -> Result<()> {
-        if let ([chunk], Some(_)) = (&mut *chunks, &self.crew) {
-            return Task { chunk, actions, targets: Some(targets), result: Ok(()) }.run(&plan);
-        }
-        let (first_env, slots) = (chunks[0].envs().start, chunks[0].spec().slots());
-        let mut tasks = SmallVec::<[Task; 16]>::new();
-        for chunk in chunks {
-            let rows = chunk.envs().start - first_env..chunk.envs().end - first_env;
-            let targets = Some(targets.take_front(rows.len(), slots));
-            let actions = if actions.is_empty() { actions } else { actions.slice(rows) };
-            tasks.push(Task { chunk, actions, targets, result: Ok(()) });
-        }
-        if self.is_remote() {
-            return run_remotely(&mut tasks, plan);
-        }
-        self.share(&mut tasks, |task| task.result = task.run(&plan));
-        tasks.into_iter().try_for_each(|task| task.result)
+        let result = self.run(chunks, share_of, work);
+        self.cost = self.measured.take().map_or(self.cost, |cost| (self.cost * 3 + cost) / 4);
+        result
     }
 
-    /// Runs `work`, which must not panic, on one item for each chunk: on the crew, if that is worth it.
+    /// Does `work`, which must not panic, on each chunk and its share of the request, until it is ready.
+    /// The last argument of `work` says whether it resumes.
     #[inline]
-    pub fn share<T: Send>(&mut self, items: &mut [T], work: impl Fn(&mut T) + Sync) {
-        let started = Instant::now();
-        let cost = match &mut self.crew {
-            Some(crew) if crew.has_helpers() && self.cost >= WORTH_SHARING => {
-                let wake = self.cost >= WORTH_WAKING || started - self.last_finished < STAY_AWAKE / 2;
-                crew.for_each(items, wake, &self.patience, work)
-            }
-            _ => {
-                items.iter_mut().for_each(work);
-                Some(started.elapsed())
+    pub fn run<C: AsMut<Chunk> + Send, W: Send>(
+        &mut self,
+        chunks: &mut [C],
+        mut share_of: impl FnMut(Range<usize>) -> W,
+        work: impl Fn(&mut C, &mut W, bool) -> Poll<Result<()>> + Sync,
+    ) -> Result<()> {
+        let mut share_of = |chunk: &mut C| share_of(chunk.as_mut().rows.clone());
+        let Some(threads) = &mut self.threads else {
+            let mut shares: SmallVec<[W; 16]> = chunks.iter_mut().map(share_of).collect();
+            return serve_each(chunks, |at, chunk, resumed| work(chunk, &mut shares[at], resumed));
+        };
+        let finish = |chunk: &mut C, share: &mut W| match work(chunk, share, false) {
+            Poll::Ready(result) => result,
+            Poll::Pending => {
+                Err(envyard_core::error!(InvalidState, "a chunk in this process cannot be waited for"))
             }
         };
-        self.cost = cost.map_or(self.cost, |cost| (self.cost * 3 + cost) / 4);
-        self.last_finished = Instant::now();
-    }
-}
-
-/// Starts every chunk, then serves whichever is ready, so that no chunk waits for another.
-fn run_remotely(tasks: &mut [Task], plan: impl Fn(&mut Episodes)) -> Result<()> {
-    for task in tasks.iter_mut() {
-        plan(task.chunk);
-        task.chunk.start(task.actions)?;
-    }
-    // None can be ready yet, and one may be waiting for our core.
-    let tokens: SmallVec<[usize; 16]> =
-        tasks.iter_mut().filter_map(|task| Some(task.chunk.remote()?.token())).collect();
-    tasks[0].chunk.remote().map_or(Ok(()), |remote| remote.wait_any(&tokens))?;
-    let mut pending: SmallVec<[&mut Task; 16]> = tasks.iter_mut().collect();
-    while let Some(index) = next_ready(&mut pending, |task| task.chunk.remote())? {
-        let task = &mut *pending[index];
-        if task.chunk.proceed(task.actions)? {
-            task.deliver()?;
-            pending.remove(index);
+        if let [only] = chunks {
+            let mut share = share_of(only);
+            return finish(only, &mut share);
+        }
+        let mut tasks: SmallVec<[_; 16]> = chunks.iter_mut().map(|it| (share_of(it), it, Ok(()))).collect();
+        let (run, started) =
+            (|task: &mut (W, &mut C, _)| task.2 = finish(task.1, &mut task.0), Instant::now());
+        self.measured = if threads.has_helpers() && self.cost >= WORTH_SHARING {
+            let wake = self.cost >= WORTH_WAKING || started - self.last_finished < STAY_AWAKE / 2;
+            threads.for_each(&mut tasks, wake, run)
         } else {
-            task.chunk.start(task.actions)?;
-        }
+            tasks.iter_mut().for_each(run);
+            Some(started.elapsed())
+        };
+        self.last_finished = Instant::now();
+        tasks.into_iter().try_for_each(|task| task.2)
     }
-    Ok(())
-}
 
-/// Waits until the remote work of one of `pending` is ready, and returns its place.
-pub fn next_ready<T>(
-    pending: &mut [T],
-    remote_of: impl Fn(&mut T) -> Option<&mut dyn Remote>,
-) -> Result<Option<usize>> {
-    while !pending.is_empty() {
-        let mut tokens = SmallVec::<[usize; 16]>::new();
-        for (index, item) in pending.iter_mut().enumerate() {
-            let Some(remote) = remote_of(item) else { return Ok(Some(index)) };
-            if remote.is_ready() {
-                return Ok(Some(index));
+    /// Gives each chunk its part of a call, and joins the replies. All are heard out before an error is returned.
+    pub fn call<C: AsMut<Chunk> + Send>(&mut self, chunks: &mut [C], call: Call) -> Result<Reply> {
+        let Call { envs, method, states } = call;
+        let mut replies: Vec<Result<Reply>> = chunks.iter().map(|_| Ok(Reply::default())).collect();
+        let (mut states, mut room) = (states.into_iter(), replies.iter_mut());
+        let share_of = |rows: Range<usize>| {
+            let own =
+                envs.start.max(rows.start) - rows.start..envs.end.min(rows.end).saturating_sub(rows.start);
+            let states = states.by_ref().take(own.len()).collect();
+            ((!own.is_empty()).then(|| Call { envs: own, method: method.clone(), states }), room.next())
+        };
+        self.run(chunks, share_of, |chunk, (call, reply), resumed| {
+            if let (true, Some(reply)) = (resumed || call.is_some(), reply) {
+                **reply = ready!(chunk.as_mut().call(call.take()));
             }
-            tokens.push(remote.token());
+            Poll::Ready(Ok(()))
+        })?;
+        let mut joined = Reply::default();
+        for (chunk, reply) in chunks.iter_mut().zip(replies) {
+            let first = chunk.as_mut().rows.start;
+            let Reply { values, states, rebuilt } = reply.map_err(|error| error.offset_env(first))?;
+            joined.values.extend(values);
+            joined.states.extend(states);
+            joined.rebuilt.extend(rebuilt.into_iter().map(|env| first + env));
         }
-        remote_of(&mut pending[0]).map_or(Ok(()), |remote| remote.wait_any(&tokens))?;
+        Ok(joined)
     }
-    Ok(None)
 }

@@ -1,6 +1,6 @@
 //! The results of a call, in memory that the caller owns.
 
-use envyard_core::{Columns, Episodes, Infos, Spec, Targets};
+use envyard_core::{Columns, Event, Infos, RowsMut, Spec};
 use serde::{Deserialize, Serialize};
 
 /// What a step or a reset returns. After a reset, rewards are zero and flags are false.
@@ -22,6 +22,12 @@ pub struct Step {
     pub live: Vec<bool>,
     /// For each env, whether this step ended its episode.
     pub over: Vec<bool>,
+    /// For each env, whether its action reached it. It does not in a reset, or when next-step autoreset takes the step.
+    #[serde(default)]
+    pub acted: Vec<bool>,
+    /// What has happened to some envs, in order: the ends of episodes if there are statistics, and restarts.
+    #[serde(default)]
+    pub events: Vec<(usize, Event)>,
     /// One dict for each env.
     pub infos: Infos,
     /// Under same-step autoreset, how episodes ended. Otherwise `None`.
@@ -37,6 +43,52 @@ pub struct Finals {
     pub infos: Infos,
 }
 
+/// What a call has given besides observations, rewards and flags, borrowed. The fields are those of [`Step`].
+#[derive(Clone, Copy)]
+#[allow(missing_docs)]
+pub struct StepView<'a> {
+    pub present: &'a [bool],
+    pub live: &'a [bool],
+    pub over: &'a [bool],
+    pub infos: &'a Infos,
+    pub events: &'a [(usize, Event)],
+    /// Only if same-step autoreset has replaced some episode.
+    pub finals: Option<&'a Finals>,
+}
+
+/// The memory that a step's results go to. Flags and rewards are by slot, as in [`Step`].
+pub struct Targets<'a> {
+    /// One row for each env.
+    pub observations: RowsMut<'a>,
+    /// May be empty, as after a reset, and then the flags are too.
+    pub rewards: &'a mut [f64],
+    /// As long as `rewards`.
+    pub terminated: &'a mut [bool],
+    /// As long as `rewards`.
+    pub truncated: &'a mut [bool],
+}
+
+impl<'a> Targets<'a> {
+    /// Targets for observations alone.
+    pub fn observations(observations: RowsMut<'a>) -> Self {
+        Self { observations, rewards: &mut [], terminated: &mut [], truncated: &mut [] }
+    }
+
+    /// Splits off the targets of the first `envs` envs, each of which has `slots` slots.
+    #[inline]
+    pub fn take_front(&mut self, envs: usize, slots: usize) -> Self {
+        fn front<'a, T>(all: &mut &'a mut [T], len: usize) -> &'a mut [T] {
+            all.split_off_mut(..len).unwrap_or_default()
+        }
+        Self {
+            observations: self.observations.take_front(envs),
+            rewards: front(&mut self.rewards, envs * slots),
+            terminated: front(&mut self.terminated, envs * slots),
+            truncated: front(&mut self.truncated, envs * slots),
+        }
+    }
+}
+
 impl Step {
     /// Zeroed results, with room for finals if `same_step`.
     pub(crate) fn zeros(spec: &Spec, envs: usize, same_step: bool) -> Self {
@@ -50,6 +102,8 @@ impl Step {
             present: vec![false; envs * spec.agents.len()],
             live: vec![false; envs * spec.agents.len()],
             over: vec![false; envs],
+            acted: vec![false; envs],
+            events: Vec::new(),
             infos: Infos::new(envs),
             finals: same_step.then(|| Finals { observations: observations(), infos: Infos::new(envs) }),
         }
@@ -65,21 +119,58 @@ impl Step {
         fit(&self.observations, &self.infos)
             && [self.rewards.len(), self.terminated.len(), self.truncated.len()] == [envs * spec.slots(); 3]
             && (self.present.len(), self.over.len()) == (envs * spec.agents.len(), envs)
-            && self.live.len() == self.present.len()
+            && (self.live.len(), self.acted.len()) == (self.present.len(), envs)
             && self.finals.as_ref().map_or(!same_step, |finals| fit(&finals.observations, &finals.infos))
     }
 
-    /// Fills in what a chunk, whose first env has this row, does not write to its targets.
-    pub(crate) fn complete(&mut self, row: usize, chunk: &Episodes) {
-        let (outcome, rows) = (chunk.outcome(), row..row + chunk.envs().len());
-        let first_slot = row * chunk.spec().agents.len();
-        self.over[rows.clone()].copy_from_slice(&outcome.over);
-        self.present[first_slot..][..outcome.present.len()].copy_from_slice(&outcome.present);
-        self.live[first_slot..][..chunk.live().len()].copy_from_slice(chunk.live());
-        self.infos.copy_from(&outcome.infos, row, chunk.chosen());
-        if let (Some(finals), Some((observations, infos))) = (&mut self.finals, chunk.finals()) {
-            finals.observations.rows_mut().slice(rows).copy_from(observations, Some(&outcome.over));
-            finals.infos.copy_from(infos, row, None);
+    /// Empties what [`Step::add`] appends to.
+    #[inline]
+    pub(crate) fn clear(&mut self) {
+        self.infos.clear();
+        self.events.clear();
+        self.finals.iter_mut().for_each(|finals| finals.infos.clear());
+    }
+
+    /// Takes the results of a chunk whose first env has this row. Only the `chosen` envs, or all, have infos.
+    #[inline]
+    pub(crate) fn add(&mut self, row: usize, chunk: StepView, chosen: Option<&[bool]>) {
+        let rows = row..row + chunk.over.len();
+        self.over[rows.clone()].copy_from_slice(chunk.over);
+        if !chunk.live.is_empty() {
+            let first_slot = row * (chunk.live.len() / rows.len());
+            self.present[first_slot..][..chunk.present.len()].copy_from_slice(chunk.present);
+            self.live[first_slot..][..chunk.live.len()].copy_from_slice(chunk.live);
+        }
+        self.infos.copy_from(chunk.infos, row, chosen);
+        if !chunk.events.is_empty() {
+            // All envs may end at once, and no later step is to allocate for that.
+            self.events.reserve(self.over.len().saturating_sub(self.events.len()));
+            self.events.extend(chunk.events.iter().map(|(env, event)| (row + env, event.clone())));
+        }
+        if let (Some(ours), Some(theirs)) = (&mut self.finals, chunk.finals) {
+            ours.observations.rows_mut().slice(rows).copy_from(theirs.observations.rows(), Some(chunk.over));
+            ours.infos.copy_from(&theirs.infos, row, None);
+        }
+    }
+
+    /// For each env, whether it has been built anew after a failure since it was last reported.
+    pub fn restarted(&self) -> Vec<bool> {
+        let mut mask = vec![false; self.over.len()];
+        self.events.iter().for_each(|(env, event)| mask[*env] |= matches!(event, Event::Restarted(_)));
+        mask
+    }
+
+    /// All but the observations, rewards and flags.
+    #[doc(hidden)]
+    pub fn view(&self) -> StepView<'_> {
+        let Self { present, live, over, infos, events, finals, .. } = self;
+        StepView {
+            present,
+            live,
+            over,
+            infos,
+            events,
+            finals: finals.as_ref().filter(|_| over.contains(&true)),
         }
     }
 
@@ -101,10 +192,13 @@ impl Step {
             (&mut self.present, &source.present),
             (&mut self.live, &source.live),
             (&mut self.over, &source.over),
+            (&mut self.acted, &source.acted),
         ] {
             copy_slots(ours, theirs, [envs, to, from]);
         }
         self.infos.copy_env(to, &source.infos, from);
+        self.events
+            .extend(source.events.iter().filter(|it| it.0 == from).map(|(_, event)| (to, event.clone())));
         if let (Some(ours), Some(theirs), true) = (&mut self.finals, &source.finals, source.over[from]) {
             copy_observation(&mut ours.observations, &theirs.observations);
             ours.infos.copy_env(to, &theirs.infos, from);

@@ -4,7 +4,9 @@
 use std::ptr;
 
 use envyard::{ArrayRef, DType, with_element};
-use numpy::npyffi::{_PyArray_GET_ITEM_DATA, NpyTypes, PY_ARRAY_API, get_type_object, npy_intp};
+use numpy::npyffi::{
+    _PyArray_GET_ITEM_DATA, NPY_ARRAY_CARRAY, NpyTypes, PY_ARRAY_API, get_type_object, npy_intp,
+};
 use numpy::{PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -41,9 +43,14 @@ pub fn with_elements<T>(array: &Bound<'_, PyUntypedArray>, read: impl FnOnce(Arr
     Some(read(ArrayRef { dtype, bytes }))
 }
 
-/// A new array, which owns its memory. Its elements are arbitrary.
+/// A new array over `data` or, if that is null, with uninitialised memory of its own.
 #[inline]
-pub fn empty<'py>(py: Python<'py>, dtype: DType, shape: &[usize]) -> PyResult<Bound<'py, PyUntypedArray>> {
+fn new_array<'py>(
+    py: Python<'py>,
+    dtype: DType,
+    shape: &[usize],
+    data: *mut u8,
+) -> PyResult<Bound<'py, PyUntypedArray>> {
     let (descriptor, extents) =
         (descriptor(py, dtype).clone().into_dtype_ptr(), shape.as_ptr() as *mut npy_intp);
     // SAFETY: the call takes over the descriptor's reference and only reads the shape, whose type has the
@@ -58,19 +65,49 @@ pub fn empty<'py>(py: Python<'py>, dtype: DType, shape: &[usize]) -> PyResult<Bo
             axes,
             extents,
             none,
-            none.cast(),
-            0,
+            data.cast(),
+            if data.is_null() { 0 } else { NPY_ARRAY_CARRAY },
             none.cast(),
         );
         Ok(Bound::from_owned_ptr_or_err(py, array)?.cast_into_unchecked())
     }
 }
 
+/// A new array of zeros, which owns its memory.
+#[inline]
+pub fn zeros<'py>(py: Python<'py>, dtype: DType, shape: &[usize]) -> PyResult<Bound<'py, PyUntypedArray>> {
+    let array = new_array(py, dtype, shape, ptr::null_mut())?;
+    // SAFETY: the array is new and has just that many bytes.
+    unsafe { start(&array).write_bytes(0, shape.iter().product::<usize>() * dtype.size()) };
+    Ok(array)
+}
+
+/// An array over a contiguous block of bytes, which must be just enough.
+pub fn view_of<'py>(
+    block: Bound<'py, PyUntypedArray>,
+    dtype: DType,
+    shape: &[usize],
+) -> PyResult<Bound<'py, PyUntypedArray>> {
+    assert_eq!(shape.iter().product::<usize>() * dtype.size(), block.len());
+    let (py, array) = (block.py(), new_array(block.py(), dtype, shape, start(&block))?);
+    // SAFETY: the array is new and has no base. The call takes over the block's reference, which keeps it alive.
+    match unsafe { PY_ARRAY_API.PyArray_SetBaseObject(py, array.as_array_ptr(), block.into_ptr()) } {
+        0 => Ok(array),
+        _ => Err(PyErr::fetch(py)),
+    }
+}
+
+/// Whether this is the only reference to an array. Every view of it holds one.
+pub fn is_unshared(array: &Bound<'_, PyUntypedArray>) -> bool {
+    // SAFETY: the object is live.
+    unsafe { pyo3::ffi::Py_REFCNT(array.as_ptr()) == 1 }
+}
+
 /// A new array with a copy of `elements`, which must fill the shape.
 #[inline]
 pub fn copied<'py>(py: Python<'py>, shape: &[usize], elements: ArrayRef) -> PyResult<Bound<'py, PyAny>> {
     assert_eq!(shape.iter().product::<usize>() * elements.dtype.size(), elements.bytes.len());
-    let array = empty(py, elements.dtype, shape)?;
+    let array = new_array(py, elements.dtype, shape, ptr::null_mut())?;
     // SAFETY: the array is new and has just that many bytes.
     unsafe { start(&array).copy_from_nonoverlapping(elements.bytes.as_ptr(), elements.bytes.len()) };
     Ok(array.into_any())

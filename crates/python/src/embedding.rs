@@ -1,47 +1,18 @@
-//! What Rust needs from the Python process around it: options, signals, logging, forks, and `workers=0`.
+//! What Rust needs from the Python process around it: options, logging and `workers=0`.
 #![allow(unsafe_code)]
 
 use std::io::Write;
 use std::os::fd::{FromRawFd, OwnedFd};
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
-use envyard::{BOOT, CallerContext, Config, Error, ErrorKind, Handler, Host, WORKER_MODULES};
+use envyard::{BOOT, CallerContext, Config, Handler, Host, WORKER_MODULES};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 
-use crate::errors::{OrRaise, exception};
-use crate::shards;
+use crate::errors::OrRaise;
+use crate::shard_link::start_shards;
+use crate::signals::{Signals, call_or_keep, call_python, note_fork, on_python_thread};
 use crate::values::{dict_from_python, option_from_python};
-
-static FORKS: AtomicU64 = AtomicU64::new(0);
-
-/// Changes in a forked child. Reading it costs far less than asking for the process id on every step.
-#[inline]
-pub fn fork_generation() -> u64 {
-    FORKS.load(Ordering::Relaxed)
-}
-
-#[pyfunction]
-fn note_fork() {
-    FORKS.fetch_add(1, Ordering::Relaxed);
-}
-
-/// Whether Python knows this thread. Ours must not wait for the GIL, which their caller may hold.
-fn on_python_thread() -> bool {
-    // SAFETY: this only reads a thread-local, and needs no GIL.
-    !unsafe { pyo3::ffi::PyGILState_GetThisThreadState() }.is_null()
-}
-
-/// Calls Python, unless that has shut down. A pool may be dropped while an exception unwinds, which is set aside.
-fn call_python<T>(call: impl FnOnce(Python) -> T) -> Option<T> {
-    Python::try_attach(|py| {
-        let unwinding = PyErr::take(py);
-        let result = call(py);
-        unwinding.into_iter().for_each(|raised| raised.restore(py));
-        result
-    })
-}
 
 struct Logger;
 
@@ -79,49 +50,6 @@ pub fn install(module: &Bound<'_, PyModule>) -> PyResult<()> {
     let hooks = PyDict::new(module.py());
     hooks.set_item("after_in_child", wrap_pyfunction!(note_fork, module)?)?;
     module.py().import("os")?.call_method("register_at_fork", (), Some(&hooks)).map(drop)
-}
-
-/// The exception that cut a wait short, such as `KeyboardInterrupt`, on its way back through Rust.
-#[derive(Clone, Default)]
-pub struct Signals(Arc<Mutex<Option<PyErr>>>);
-
-impl Signals {
-    fn pending(&self) -> MutexGuard<'_, Option<PyErr>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn interrupted(&self) -> bool {
-        if on_python_thread()
-            && let Some(Err(raised)) = Python::try_attach(|py| py.check_signals())
-        {
-            *self.pending() = Some(raised);
-        }
-        self.pending().is_some()
-    }
-
-    /// Whether an exception is on its way.
-    pub fn is_pending(&self) -> bool {
-        self.pending().is_some()
-    }
-
-    /// Keeps an exception, and returns the error that takes its place in Rust.
-    pub fn keep(&self, raised: PyErr) -> Error {
-        *self.pending() = Some(raised);
-        Error::new(ErrorKind::Interrupted, "interrupted")
-    }
-
-    /// The result of a call that may have waited. A signal's exception goes first, so that none is lost.
-    pub fn or_raise<T>(&self, result: envyard::Result<T>) -> PyResult<T> {
-        let raised = self.pending().take();
-        raised.map_or_else(|| result.map_err(exception), Err)
-    }
-}
-
-/// Calls Python, and keeps its exception for the user.
-fn call_or_keep<T>(signals: &Signals, call: impl FnOnce(Python) -> PyResult<T>) -> envyard::Result<T> {
-    let result =
-        call_python(call).ok_or_else(|| Error::new(ErrorKind::InvalidState, "Python has shut down"))?;
-    result.map_err(|raised| signals.keep(raised))
 }
 
 /// Runs the worker's own code in this process.
@@ -189,14 +117,13 @@ pub fn configure(
         context_server: Some(Arc::new(move || ContextService::start(&served, &kept))),
         first_env: context.get_item("first_env")?.extract()?,
         is_shard: context.contains("is_shard")?,
-        shards: context
-            .get_item("shards")
-            .ok()
-            .map(|start| shards::start(&start, &config, &signals))
-            .transpose()?,
+        shards: context.get_item("shards").ok().map(|launch| {
+            let (launch, signals) = (launch.unbind(), signals.clone());
+            Arc::new(move |limits| start_shards(&launch, limits, &signals)) as _
+        }),
         print_to_stderr: false,
         in_process: Some(in_process(script.unbind(), signals.clone())),
-        interrupt: Some(Arc::new(move || watched.interrupted())),
+        interrupt: Some(Arc::new(move |waited| watched.interrupted(waited))),
     };
     Ok((config, embedding, signals))
 }

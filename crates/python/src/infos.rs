@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use envyard::{ArrayRef, Batched, Infos, Value};
+use envyard::{ArrayRef, Batched, Infos, StepView, Value};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -34,7 +34,7 @@ impl Keys {
 
     /// The infos of all envs as one dict.
     #[inline]
-    pub fn batched<'py>(&self, py: Python<'py>, infos: &Infos) -> PyResult<Bound<'py, PyDict>> {
+    fn batched<'py>(&self, py: Python<'py>, infos: &Infos) -> PyResult<Bound<'py, PyDict>> {
         let dict = PyDict::new(py);
         if infos.is_empty() {
             return Ok(dict);
@@ -53,7 +53,7 @@ impl Keys {
     }
 
     /// Sets a key and its mask. An env's own key that looks like that mask keeps its values.
-    pub fn put(
+    fn put(
         &self,
         dict: &Bound<'_, PyDict>,
         key: &Value,
@@ -68,16 +68,42 @@ impl Keys {
         Ok(())
     }
 
-    /// Adds what same-step autoreset reports of the envs that are `over`.
-    pub fn put_finals(
+    /// Sets a key of the runtime's, and perhaps its mask.
+    pub fn add(
         &self,
         dict: &Bound<'_, PyDict>,
-        observations: Bound<'_, PyAny>,
-        infos: &Infos,
-        over: &[bool],
+        key: &str,
+        values: Bound<'_, PyAny>,
+        mask: Option<&[bool]>,
     ) -> PyResult<()> {
-        self.put(dict, &"final_obs".into(), observations, over)?;
-        self.put(dict, &"final_info".into(), self.batched(dict.py(), infos)?.into_any(), over)
+        let key = key.into();
+        let name = self.get(dict.py(), &key)?.0;
+        keep_own(dict, &name)?;
+        match mask {
+            Some(mask) => self.put(dict, &key, values, mask),
+            None => dict.set_item(name, values),
+        }
+    }
+
+    /// The infos of a call, with the masks of many agents and what same-step autoreset adds.
+    #[inline]
+    pub fn of_step<'py>(&self, py: Python<'py>, step: StepView) -> PyResult<Bound<'py, PyDict>> {
+        let (infos, envs) = (self.batched(py, step.infos)?, step.over.len());
+        if !step.live.is_empty() {
+            let shape = [envs, step.live.len() / envs];
+            for (key, mask, axes) in
+                [("present", step.present, 2), ("live", step.live, 2), ("over", step.over, 1)]
+            {
+                self.add(&infos, key, arrays::copied(py, &shape[..axes], ArrayRef::new(mask))?, None)?;
+            }
+        }
+        if let Some(finals) = step.finals {
+            let last =
+                |env: usize| to_python(py, &step.over[env].then(|| finals.observations.value(env)).into());
+            self.add(&infos, "final_obs", arrays::of_objects(py, (0..envs).map(last))?, Some(step.over))?;
+            self.add(&infos, "final_info", self.batched(py, &finals.infos)?.into_any(), Some(step.over))?;
+        }
+        Ok(infos)
     }
 
     /// One env's info.
@@ -88,4 +114,17 @@ impl Keys {
         }
         Ok(dict)
     }
+}
+
+/// Frees a key for the runtime. An env's own value, and its mask, go under `own_` and the key.
+#[inline]
+pub fn keep_own(dict: &Bound<'_, PyDict>, key: &Bound<'_, PyAny>) -> PyResult<()> {
+    let Some(value) = dict.get_item(key)? else { return Ok(()) };
+    let own = to_python(dict.py(), &format!("own_{key}").into())?;
+    keep_own(dict, &own)?;
+    if let Some(mask) = dict.get_item(format!("_{key}"))? {
+        dict.del_item(format!("_{key}"))?;
+        dict.set_item(format!("_{own}"), mask)?;
+    }
+    dict.set_item(own, value)
 }

@@ -7,19 +7,21 @@ mod actions;
 mod arrays;
 mod embedding;
 mod errors;
-mod first_ready;
 mod infos;
 mod parallel;
 mod pool;
+mod pool_lock;
+mod registry;
 mod results;
 mod sb3;
 mod seeds;
-mod shards;
+mod shard_host;
+mod shard_link;
+mod signals;
 mod spaces;
 mod values;
 
 use std::ffi::OsString;
-use std::sync::OnceLock;
 
 pub use envyard::Registry;
 pub use pyo3;
@@ -29,11 +31,7 @@ use pyo3::types::PyDict;
 
 use crate::errors::OrRaise;
 
-static REGISTRY: OnceLock<Registry> = OnceLock::new();
-
-fn registry() -> &'static Registry {
-    REGISTRY.get().expect("Python reaches us only through a module that is filled")
-}
+use crate::registry::{REGISTRY, registry};
 
 /// Defines the Python module `$name`, with the envs that a closure adds to an empty [`Registry`].
 /// Python knows each as `"name:Id-v0"`.
@@ -73,7 +71,7 @@ pub fn fill(module: &Bound<'_, PyModule>, registry: Registry) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<pool::Pool>()?;
     module.add_class::<parallel::World>()?;
-    module.add_class::<shards::Host>()?;
+    module.add_class::<shard_host::ShardHost>()?;
     module.add_function(wrap_pyfunction!(ids, module)?)?;
     module.add_function(wrap_pyfunction!(registration, module)?)?;
     module.add_function(wrap_pyfunction!(snapshot_backend, module)?)?;

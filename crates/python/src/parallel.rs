@@ -1,40 +1,22 @@
-//! Many agents: one world as dicts by agent, and the masks of a batch of worlds.
+//! Many agents: one world as dicts by agent.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
 use envyard::{
-    ActionsByAgent, AgentInfo, AgentTable, ArrayRef, Leaf, Roster, Rows, Space, Step, Value, VecEnv,
+    ActionsByAgent, AgentInfo, AgentTable, ArrayRef, Event, Leaf, Roster, Rows, Space, Step, VecEnv,
 };
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyMapping, PyTuple};
 
 use crate::errors::OrRaise;
-use crate::pool::{Held, Pool};
+use crate::pool::Pool;
+use crate::pool_lock::Held;
 use crate::spaces::to_gymnasium;
-use crate::values::{from_python, to_python};
+use crate::values::{action_from_python, to_python};
 use crate::{arrays, seeds};
 
 type Object<'py> = Bound<'py, PyAny>;
 type ByAgent<'py> = Bound<'py, PyDict>;
-
-/// Adds `present`, `live` and `over` to the infos of a batch, if it has many agents.
-#[inline]
-pub fn add_masks(envs: &VecEnv, infos: &Bound<'_, PyDict>) -> PyResult<()> {
-    if envs.spec().agents.is_empty() {
-        return Ok(());
-    }
-    let (py, by_agent) = (infos.py(), [envs.num_envs(), envs.spec().agents.len()]);
-    let (mut present, mut live, mut over) = (Vec::new(), Vec::new(), Vec::new());
-    for (_, chunk) in envs.chunks() {
-        present.extend_from_slice(&chunk.outcome().present);
-        live.extend_from_slice(chunk.live());
-        over.extend_from_slice(&chunk.outcome().over);
-    }
-    infos.set_item(intern!(py, "present"), arrays::copied(py, &by_agent, ArrayRef::new(&present))?)?;
-    infos.set_item(intern!(py, "live"), arrays::copied(py, &by_agent, ArrayRef::new(&live))?)?;
-    infos.set_item(intern!(py, "over"), arrays::copied(py, &by_agent[..1], ArrayRef::new(&over))?)
-}
 
 /// A pool of one world, as PettingZoo's parallel interface wants it.
 #[pyclass(frozen, module = "envyard._native")]
@@ -60,12 +42,11 @@ impl World {
     fn reported<'a, 'py>(
         &'a self,
         py: Python<'py>,
-        envs: &'a VecEnv,
+        present: &'a [bool],
     ) -> impl Iterator<Item = (usize, &'a Object<'py>)> + Clone
     where
         'py: 'a,
     {
-        let present = envs.chunks().next().map_or(&[][..], |(_, chunk)| &chunk.outcome().present);
         present
             .iter()
             .enumerate()
@@ -93,13 +74,17 @@ impl World {
         step: &Step,
     ) -> PyResult<(ByAgent<'py>, ByAgent<'py>)> {
         let Held { envs, keys, .. } = held;
-        let entries = envs
-            .chunks()
-            .flat_map(|(_, it)| AgentInfo::of_world(&it.outcome().infos, 0, &envs.spec().agents));
-        let entries =
-            entries.map(|(key, entry)| Ok((keys.get(py, &key)?.0, entry))).collect::<PyResult<Vec<_>>>()?;
         let (observations, infos) = (PyDict::new(py), PyDict::new(py));
-        for (agent, id) in self.reported(py, envs) {
+        let view = envs.view();
+        let (mut entries, mut of_world) = (Vec::new(), Vec::new());
+        for (key, value) in view.infos.entries(0) {
+            let name = keys.get(py, key)?.0;
+            match view.events.iter().any(|(_, event)| matches!(event, Event::WorldInfo(own) if own == key)) {
+                true => of_world.push((name, to_python(py, &value)?)),
+                false => entries.push((name, AgentInfo::new(value, &self.roster))),
+            }
+        }
+        for (agent, id) in self.reported(py, view.present) {
             observations.set_item(id, self.observation(py, step.observations.rows(), agent)?)?;
             let info = PyDict::new(py);
             for (key, entry) in &entries {
@@ -109,6 +94,7 @@ impl World {
             }
             infos.set_item(id, info)?;
         }
+        of_world.into_iter().try_for_each(|(name, value)| infos.set_item(name, value))?;
         Ok((observations, infos))
     }
 
@@ -117,7 +103,7 @@ impl World {
         py: Python<'py>,
         work: impl FnOnce(&mut VecEnv) -> envyard::Result<Step> + Send,
     ) -> PyResult<(ByAgent<'py>, ByAgent<'py>)> {
-        let pool = self.pool.get();
+        let pool = &self.pool.get().lock;
         let held = &mut *pool.hold()?;
         let envs = &mut held.envs;
         let step = pool.run(py, true, || work(envs))?;
@@ -129,7 +115,7 @@ impl World {
 impl World {
     #[new]
     fn new(py: Python<'_>, pool: Py<Pool>) -> PyResult<Self> {
-        let held = pool.get().hold()?;
+        let held = pool.get().lock.hold()?;
         let (envs, indices) = (&held.envs, PyDict::new(py));
         let ids = envs
             .spec()
@@ -146,7 +132,7 @@ impl World {
 
     /// The ids of the agents that act in the next step.
     fn agents<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
-        let (held, live) = (self.pool.get().hold()?, PyList::empty(py));
+        let (held, live) = (self.pool.get().lock.hold()?, PyList::empty(py));
         self.ids.iter().zip(held.envs.live()).filter(|it| it.1).try_for_each(|(id, _)| live.append(id))?;
         Ok(live)
     }
@@ -175,7 +161,7 @@ impl World {
 
     /// Steps the world, and returns observations, rewards, terminations, truncations and infos.
     fn step<'py>(&self, actions: &Bound<'py, PyMapping>) -> PyResult<Bound<'py, PyTuple>> {
-        let (py, pool) = (actions.py(), self.pool.get());
+        let (py, pool) = (actions.py(), &self.pool.get().lock);
         let held = &mut *pool.hold()?;
         let (chosen, step) = &mut *self.scratch.lock().unwrap_or_else(PoisonError::into_inner);
         chosen.begin(&held.envs);
@@ -187,39 +173,20 @@ impl World {
         for (id, action) in given {
             let agent = self.index_of(&id, chosen)?;
             if chosen.is_live(agent) {
-                chosen.set(agent, &action_value(&action)?).or_raise()?;
+                chosen.set(agent, &action_from_python(&action)?).or_raise()?;
             }
         }
         chosen.finish().or_raise()?;
         let release = held.releases_gil();
-        let (staged, targets) = (held.envs.stage(chosen).or_raise()?, step.targets());
-        pool.run(py, release, || staged.step(targets))?;
+        pool.step(py, &mut held.envs, release, chosen, step.targets())?;
 
         let [rewards, terminated, truncated] = [(); 3].map(|()| PyDict::new(py));
-        for (agent, id) in self.reported(py, &held.envs) {
+        for (agent, id) in self.reported(py, held.envs.view().present) {
             rewards.set_item(id, step.rewards[agent])?;
             terminated.set_item(id, step.terminated[agent])?;
             truncated.set_item(id, step.truncated[agent])?;
         }
         let (observations, infos) = self.seen(py, held, step)?;
         (observations, rewards, terminated, truncated, infos).into_pyobject(py)
-    }
-}
-
-/// Reads an integer of any class quickly, and a tensor or the like as an array.
-#[inline]
-fn action_value(action: &Object) -> PyResult<Value> {
-    if !action.is_instance_of::<numpy::PyUntypedArray>()
-        && !action.is_instance_of::<PyTuple>()
-        && let Ok(integer) = action.extract()
-    {
-        return Ok(Value::Int(integer));
-    }
-    match from_python(action)? {
-        Value::Pickled(pickle) => {
-            let array = action.py().import("envyard._actions")?.call_method1("as_array", (action,))?;
-            if array.is_none() { Ok(Value::Pickled(pickle)) } else { from_python(&array) }
-        }
-        value => Ok(value),
     }
 }

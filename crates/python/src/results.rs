@@ -1,7 +1,9 @@
 //! NumPy arrays that envs write their results straight into.
 #![allow(unsafe_code)]
 
-use envyard::{DType, Layout, RawColumn, RowsMut, Space, Targets, Value};
+use std::collections::VecDeque;
+
+use envyard::{DType, Layout, RawColumn, RowsMut, Space, Spec, Targets, Value};
 use numpy::npyffi::{_PyArray_GET_ITEM_DATA, NPY_ARRAY_CARRAY};
 use numpy::{PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
@@ -13,6 +15,41 @@ use crate::arrays;
 use crate::values::to_python;
 
 type Array<'py> = Bound<'py, PyUntypedArray>;
+
+/// Initialised memory for results. Small arrays are zeroed each time. A large one is a view of a block that was
+/// zeroed once, and that is used again when nothing but this refers to it any more.
+pub struct ResultMemory {
+    blocks: VecDeque<Py<PyUntypedArray>>,
+    /// Enough for the results of three steps.
+    most_blocks: usize,
+}
+
+impl ResultMemory {
+    const LARGE_BYTES: usize = 1 << 14;
+
+    pub fn new(layout: &Layout) -> Self {
+        Self { blocks: VecDeque::new(), most_blocks: 3 * (layout.leaves().len() + 3) }
+    }
+
+    #[inline]
+    fn array<'py>(&mut self, py: Python<'py>, dtype: DType, shape: &[usize]) -> PyResult<Array<'py>> {
+        let size = shape.iter().product::<usize>() * dtype.size();
+        if size < Self::LARGE_BYTES {
+            return arrays::zeros(py, dtype, shape);
+        }
+        let is_free =
+            |block: &Py<PyUntypedArray>| arrays::is_unshared(block.bind(py)) && block.bind(py).len() == size;
+        let block = match self.blocks.iter().rposition(is_free).and_then(|at| self.blocks.remove(at)) {
+            Some(block) => block.into_bound(py),
+            None => py.import("numpy")?.call_method1("zeros", (size, "u1"))?.cast_into()?,
+        };
+        self.blocks.push_back(block.clone().unbind());
+        if self.blocks.len() > self.most_blocks {
+            self.blocks.pop_front();
+        }
+        arrays::view_of(block, dtype, shape)
+    }
+}
 
 enum Column<'py> {
     Array(Array<'py>),
@@ -73,8 +110,8 @@ impl<'py> Observations<'py> {
 
     /// New arrays for `len` envs.
     #[inline]
-    pub fn fresh(py: Python<'py>, layout: &Layout, len: usize) -> PyResult<Self> {
-        Self::with(layout, len, |dtype, shape| arrays::empty(py, dtype, shape))
+    pub fn fresh(py: Python<'py>, memory: &mut ResultMemory, layout: &Layout, len: usize) -> PyResult<Self> {
+        Self::with(layout, len, |dtype, shape| memory.array(py, dtype, shape))
     }
 
     /// The caller's own arrays, nested as the space is.
@@ -145,13 +182,11 @@ impl<'py> Observations<'py> {
     }
 }
 
-/// Spares large results a page fault for each page on every step, which can take as long as the step.
+/// Spares the infos of many envs a page fault for each page on every step.
 ///
 /// glibc hands freed memory back to the system until it has once freed a larger block, of up to 32 MiB.
-pub fn keep_memory_for(layout: &Layout, num_envs: usize) {
-    const FOR_SCALARS_AND_INFOS: usize = 32;
-    let row_bytes = layout.leaves().iter().map(|leaf| leaf.row_bytes).sum::<usize>() + FOR_SCALARS_AND_INFOS;
-    drop(std::hint::black_box(Vec::<u8>::with_capacity((2 * num_envs * row_bytes).min(31 << 20))));
+pub fn keep_memory_for(num_envs: usize) {
+    drop(std::hint::black_box(Vec::<u8>::with_capacity((128 * num_envs).min(31 << 20))));
 }
 
 /// The arrays of a step.
@@ -164,31 +199,32 @@ pub struct Results<'py> {
 
 const SCALAR_DTYPES: [DType; 3] = [DType::Float64, DType::Bool, DType::Bool];
 
+/// With many agents, rewards and flags have an axis for them.
+fn axes(spec: &Spec) -> usize {
+    1 + usize::from(!spec.agents.is_empty())
+}
+
 impl<'py> Results<'py> {
-    /// New arrays. `shape` is that of the rewards, and starts with the number of envs.
+    /// New arrays for `len` envs.
     #[inline]
-    pub fn fresh(py: Python<'py>, layout: &Layout, shape: &[usize]) -> PyResult<Self> {
-        let [a, b, c] = SCALAR_DTYPES;
-        let scalars =
-            [arrays::empty(py, a, shape)?, arrays::empty(py, b, shape)?, arrays::empty(py, c, shape)?];
-        Ok(Self {
-            observations: Observations::fresh(py, layout, shape[0])?,
-            scalars,
-            slots: shape.iter().product(),
-        })
+    pub fn fresh(py: Python<'py>, memory: &mut ResultMemory, spec: &Spec, len: usize) -> PyResult<Self> {
+        let (shape, [a, b, c]) = (&[len, spec.slots()][..axes(spec)], SCALAR_DTYPES);
+        let scalars = [memory.array(py, a, shape)?, memory.array(py, b, shape)?, memory.array(py, c, shape)?];
+        let observations = Observations::fresh(py, memory, &spec.observation, len)?;
+        Ok(Self { observations, scalars, slots: len * spec.slots() })
     }
 
     /// The caller's own arrays.
     pub fn lent(
         observations: &Bound<'py, PyAny>,
         scalars: [&Bound<'py, PyAny>; 3],
-        layout: &Layout,
-        shape: &[usize],
+        spec: &Spec,
+        len: usize,
     ) -> PyResult<Self> {
-        let [a, b, c] = [0, 1, 2].map(|at| writable(scalars[at], SCALAR_DTYPES[at], shape));
-        let (observations, slots) =
-            (Observations::lent(observations, layout, shape[0])?, shape.iter().product());
-        let results = Self { observations, scalars: [a?, b?, c?], slots };
+        let [a, b, c] =
+            [0, 1, 2].map(|at| writable(scalars[at], SCALAR_DTYPES[at], &[len, spec.slots()][..axes(spec)]));
+        let observations = Observations::lent(observations, &spec.observation, len)?;
+        let results = Self { observations, scalars: [a?, b?, c?], slots: len * spec.slots() };
         results.expect_apart().map(|()| results)
     }
 
@@ -211,9 +247,14 @@ impl<'py> Results<'py> {
     #[inline]
     pub fn targets(&mut self) -> Targets<'_> {
         let [rewards, terminated, truncated] = self.scalars.each_ref().map(arrays::start);
-        // SAFETY: the three arrays are alive, aligned and apart, with `slots` elements of these types each.
-        // The pool overwrites them whole, and reads none.
+        // SAFETY: the three arrays are alive, aligned and apart, with `slots` initialised elements each.
+        // The flags may hold any bytes, and are made valid first.
         unsafe {
+            for flags in [terminated, truncated] {
+                std::slice::from_raw_parts_mut(flags, self.slots)
+                    .iter_mut()
+                    .for_each(|byte| *byte = (*byte).min(1));
+            }
             Targets {
                 observations: self.observations.rows(),
                 rewards: std::slice::from_raw_parts_mut(rewards.cast(), self.slots),

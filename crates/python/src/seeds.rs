@@ -67,7 +67,22 @@ pub fn reset(
     num_envs: Option<usize>,
 ) -> PyResult<Reset> {
     let mut reset = Reset { seeds: seed.map(seeds).transpose()?.unwrap_or_default(), ..Reset::default() };
-    if let Some(options) = options {
+    if let Some((each, num_envs)) = options.and_then(|options| options.cast::<PyList>().ok()).zip(num_envs) {
+        if each.len() != num_envs {
+            return Err(PyValueError::new_err(format!(
+                "expected {num_envs} options, one for each env, got {}",
+                each.len()
+            )));
+        }
+        let own =
+            |options: Bound<'_, PyAny>| self::reset(None, Some(&options).filter(|it| !it.is_none()), None);
+        reset.each_options = each.iter().map(|options| Ok(own(options)?.options)).collect::<PyResult<_>>()?;
+        if reset.each_options.iter().flatten().any(|options| options.get("reset_mask").is_some()) {
+            return Err(PyValueError::new_err(
+                "`reset_mask` is for all envs, so it cannot stand in one env's options",
+            ));
+        }
+    } else if let Some(options) = options {
         let Ok(options) = options.cast::<pyo3::types::PyMapping>() else {
             return Err(PyTypeError::new_err(format!(
                 "options must be a dict or None, not {}",

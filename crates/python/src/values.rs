@@ -1,5 +1,7 @@
 //! Python objects to values and back.
 
+use std::collections::BTreeSet;
+
 use envyard::limits::MAX_DEPTH;
 use envyard::{Array, Dict, Value};
 use numpy::{PyUntypedArray, PyUntypedArrayMethods};
@@ -47,9 +49,42 @@ pub fn dict_to_python<'py, 'a>(
     Ok(dict)
 }
 
-/// The value for a Python object. What has no type of ours is pickled.
+/// The deepest value that is spelt out, and how many items it may have in containers that it holds more than once.
+/// `codec.py` has the same limits, so that a value is the same whichever way it travels.
+const DEEPEST: usize = MAX_DEPTH - 6;
+const MOST_REPEATED_ITEMS: usize = 100_000;
+
+/// The value for a Python object. What has no type of ours, refers to itself or repeats too much is pickled.
 pub fn from_python(object: &Bound<'_, PyAny>) -> PyResult<Value> {
-    convert(object, 0)
+    with_outer_levels(object, 0)
+}
+
+/// The same, with the outer `levels` of containers spelt out whatever they hold.
+fn with_outer_levels(object: &Bound<'_, PyAny>, levels: usize) -> PyResult<Value> {
+    match Conversion::default().value(object, 0)? {
+        Some(value) => Ok(value),
+        None if levels > 0 => container(object, |item| with_outer_levels(item, levels - 1).map(Some))?
+            .map_or_else(|| pickled(object), Ok),
+        None => pickled(object),
+    }
+}
+
+/// The value for one action. It reads an integer of any class quickly, and a tensor or the like as an array.
+#[inline]
+pub fn action_from_python(action: &Bound<'_, PyAny>) -> PyResult<Value> {
+    if !action.is_instance_of::<PyUntypedArray>()
+        && !action.is_instance_of::<PyTuple>()
+        && let Ok(integer) = action.extract()
+    {
+        return Ok(Value::Int(integer));
+    }
+    match from_python(action)? {
+        Value::Pickled(pickle) => {
+            let array = action.py().import("envyard._actions")?.call_method1("as_array", (action,))?;
+            if array.is_none() { Ok(Value::Pickled(pickle)) } else { from_python(&array) }
+        }
+        value => Ok(value),
+    }
 }
 
 /// The value for an option. A list may hold one object many times over, and so be tiny in Python and vast here.
@@ -59,7 +94,7 @@ pub fn option_from_python(name: &str, object: &Bound<'_, PyAny>) -> PyResult<Val
         let room = room.checked_sub(size_of::<Value>())?;
         let items = if object.is_exact_instance_of::<PyString>() || object.is_exact_instance_of::<PyBytes>() {
             return room.checked_sub(object.len().unwrap_or(0));
-        } else if depth >= MAX_DEPTH / 2 {
+        } else if depth >= DEEPEST {
             return Some(room);
         } else if let Ok(dict) = object.cast_exact::<PyDict>() {
             dict.values().try_iter()
@@ -71,7 +106,7 @@ pub fn option_from_python(name: &str, object: &Bound<'_, PyAny>) -> PyResult<Val
         items.into_iter().flatten().flatten().try_fold(room, |room, item| room_after(&item, room, depth + 1))
     }
     match room_after(object, MOST_BYTES, 0) {
-        Some(_) => from_python(object),
+        Some(_) => with_outer_levels(object, 2),
         None => Err(envyard::error!(
             InvalidArgument,
             "the lists and texts in `{name}` are over the limit of 1 GiB"
@@ -82,40 +117,62 @@ pub fn option_from_python(name: &str, object: &Bound<'_, PyAny>) -> PyResult<Val
 
 /// The dict for any mapping.
 pub fn dict_from_python(mapping: &Bound<'_, PyAny>) -> PyResult<Dict> {
-    entries(mapping, 0)
-}
-
-fn entries(mapping: &Bound<'_, PyAny>, depth: usize) -> PyResult<Dict> {
     let entry = |item: PyResult<Bound<'_, PyAny>>| {
         let (key, value): (Bound<'_, PyAny>, Bound<'_, PyAny>) = item?.extract()?;
-        Ok((convert(&key, depth + 1)?, convert(&value, depth + 1)?))
+        Ok((from_python(&key)?, from_python(&value)?))
     };
     mapping.call_method0(intern!(mapping.py(), "items"))?.try_iter()?.map(entry).collect()
 }
 
-fn convert(object: &Bound<'_, PyAny>, depth: usize) -> PyResult<Value> {
-    let py = object.py();
-    if let Some(plain) = plain(object)? {
-        return Ok(plain);
-    }
-    // Less deep than the limit, since messages to workers wrap values in a few levels more.
-    if depth < MAX_DEPTH / 2 {
-        let items =
-            || object.try_iter()?.map(|item| convert(&item?, depth + 1)).collect::<PyResult<Vec<_>>>();
-        let class = object.get_type().name()?;
-        if object.is_exact_instance_of::<PyList>() {
-            return items().map(Value::List);
-        } else if object.is_exact_instance_of::<PyTuple>() {
-            return items().map(Value::Tuple);
-        } else if object.is_exact_instance_of::<PyDict>() || class == "OrderedDict" {
-            return entries(object, depth).map(Value::Dict);
-        } else if class == "GraphInstance"
-            && let Ok(parts) = items()?.try_into()
-        {
-            return Ok(Value::Graph(parts));
+fn pickled(object: &Bound<'_, PyAny>) -> PyResult<Value> {
+    object.py().import("cloudpickle")?.call_method1("dumps", (object,))?.extract().map(Value::Pickled)
+}
+
+/// The value for a container with each item converted, or the pickle of anything else. `None` if an item has none.
+fn container(
+    object: &Bound<'_, PyAny>,
+    mut convert: impl FnMut(&Bound<'_, PyAny>) -> PyResult<Option<Value>>,
+) -> PyResult<Option<Value>> {
+    let mut items = |all: &Bound<'_, PyAny>| {
+        all.try_iter()?.map(|item| convert(&item?)).collect::<PyResult<Option<Vec<_>>>>()
+    };
+    let class = object.get_type().name()?;
+    Ok(if object.is_exact_instance_of::<PyList>() {
+        items(object)?.map(Value::List)
+    } else if object.is_exact_instance_of::<PyTuple>() {
+        items(object)?.map(Value::Tuple)
+    } else if object.is_exact_instance_of::<PyDict>() || class == "OrderedDict" {
+        let Some(keys) = items(object)? else { return Ok(None) };
+        items(&object.call_method0("values")?)?
+            .map(|values| Value::Dict(keys.into_iter().zip(values).collect()))
+    } else if class == "GraphInstance" && object.len()? == 3 {
+        items(object)?.and_then(|parts| parts.try_into().ok()).map(Value::Graph)
+    } else {
+        Some(pickled(object)?)
+    })
+}
+
+/// The containers that one value has shown so far.
+#[derive(Default)]
+struct Conversion {
+    seen: BTreeSet<usize>,
+    repeated_items: usize,
+}
+
+impl Conversion {
+    /// `None` if the object is too deep, or repeats too much.
+    fn value(&mut self, object: &Bound<'_, PyAny>, depth: usize) -> PyResult<Option<Value>> {
+        if let Some(plain) = plain(object)? {
+            return Ok(Some(plain));
         }
+        if !self.seen.insert(object.as_ptr().addr()) {
+            self.repeated_items += object.len().unwrap_or(0);
+        }
+        if depth >= DEEPEST || self.repeated_items > MOST_REPEATED_ITEMS {
+            return Ok(None);
+        }
+        container(object, |item| self.value(item, depth + 1))
     }
-    py.import("cloudpickle")?.call_method1("dumps", (object,))?.extract().map(Value::Pickled)
 }
 
 /// The value for an object that holds no others.

@@ -1,138 +1,57 @@
 //! The usual ways to turn Atari frames into a learner's observations. Each equals its reference byte for byte.
 
 mod frames;
+mod hidden_steps;
+mod life_loss;
+mod native;
+mod opening_moves;
 mod pooling;
+mod settings;
 mod source;
 mod workers;
 
 use std::sync::Arc;
 
 use envyard_core::filters::{ClipReward, Filtered, FrameStack, Padding};
-use envyard_core::wrappers::{LifeLoss, OpeningMoves};
-use envyard_core::{Access, Args, Arguments, Blueprint, Dict, Result, Sim, Value, bail};
+use envyard_core::{Blueprint, Result, Sim};
 
-use self::frames::Frames;
+use self::life_loss::LifeLoss;
+use self::native::NativeFrames;
+use self::opening_moves::OpeningMoves;
+use self::settings::Library;
+pub use self::settings::Recipe;
 pub(crate) use self::source::{FrameSource, Report, Request, Status};
 use self::workers::WorkerFrames;
 
-/// The most that `frame_skip`, `noop_max` and `stack_size` may be: far beyond any use, and small enough that no
-/// call takes long.
-const LARGEST_SETTING: i64 = 100_000;
-
-/// Whose conventions a recipe follows where the libraries differ.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Library {
-    Gymnasium,
-    Ale,
-    Baselines,
-}
-
-/// A way to preprocess, with its settings.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Recipe {
-    library: Library,
-    frame_skip: u32,
-    noop_max: u32,
-    /// Height and width.
-    screen_size: [usize; 2],
-    stack_size: usize,
-    terminal_on_life_loss: bool,
-    clip_reward: bool,
-}
-
 impl Recipe {
-    /// The recipe with this name. Its settings are taken out of `arguments`, and the rest are left for the env.
-    pub fn new(name: &str, arguments: &mut Arguments) -> Result<Self> {
-        let (library, terminal_on_life_loss, clip_reward) = match name {
-            "gymnasium" => (Library::Gymnasium, false, false),
-            "ale" => (Library::Ale, false, true),
-            "train" => (Library::Baselines, true, true),
-            "eval" => (Library::Baselines, false, false),
-            _ => bail!(
-                InvalidArgument,
-                "`preprocess` must be \"gymnasium\", \"ale\", \"train\" or \"eval\", not {name:?}"
-            ),
-        };
-        let names =
-            ["frame_skip", "noop_max", "screen_size", "stack_size", "terminal_on_life_loss", "clip_reward"];
-        let settings: Dict =
-            names.into_iter().filter_map(|name| Some((name, arguments.shared.remove(name)?))).collect();
-        let mut args = Args::new(&settings);
-        let recipe = Self {
-            library,
-            frame_skip: args.read("frame_skip", |value| count(value, 1))?.unwrap_or(4),
-            noop_max: args.read("noop_max", |value| count(value, 0))?.unwrap_or(30),
-            screen_size: args.read("screen_size", height_and_width)?.unwrap_or([84, 84]),
-            stack_size: args.read("stack_size", |value| count(value, 1))?.unwrap_or(4) as usize,
-            terminal_on_life_loss: args.bool("terminal_on_life_loss", terminal_on_life_loss)?,
-            clip_reward: args.bool("clip_reward", clip_reward)?,
-        };
-        for given in arguments.each.iter().chain([&arguments.shared]) {
-            if let Some(skip) = given.get("frameskip").filter(|skip| !matches!(skip.as_int(), Ok(1))) {
-                bail!(
-                    InvalidArgument,
-                    "`preprocess` does the frame skipping: give frame_skip, not frameskip={skip}"
-                );
-            }
-            if given.get("obs_type").is_some_and(|kind| *kind == *"ram") {
-                bail!(InvalidArgument, "`preprocess` makes pictures, so it cannot go with obs_type=\"ram\"");
-            }
-        }
-        Ok(recipe)
-    }
-
     /// Applies the recipe to ale-py envs that the workers have wrapped in their `AtariFrames`.
-    pub fn over_workers(&self, workers: Blueprint) -> Blueprint {
-        let (recipe, build) = (self.clone(), workers.build.clone());
-        let frames = move |envs| Frames::new(Box::new(WorkerFrames::new(build(envs)?)?), &recipe);
-        self.add_wrappers(Blueprint { build: Arc::new(move |envs| Ok(Box::new(frames(envs)?))), ..workers })
+    pub fn over_workers(&self, mut workers: Blueprint) -> Blueprint {
+        let recipe = self.clone();
+        workers.adapter = Some(Arc::new(move |inner| Ok(Box::new(WorkerFrames::new(inner, &recipe)?))));
+        self.add_layers(workers)
     }
 
     pub(crate) fn over(&self, source: impl FrameSource + 'static) -> Result<Box<dyn Sim>> {
-        Ok(Box::new(Frames::new(Box::new(source), self)?))
+        Ok(Box::new(NativeFrames::new(source, self)?))
     }
 
     /// Adds what goes above the time limit and the statistics, which therefore see whole games and raw rewards.
-    pub(crate) fn add_wrappers(&self, blueprint: Blueprint) -> Blueprint {
-        let recipe = self.clone();
-        blueprint.wrap(move |mut sim| {
-            if recipe.library == Library::Baselines {
-                if recipe.terminal_on_life_loss {
-                    sim = Box::new(LifeLoss::new(sim)?);
-                }
-                if fire_action(&mut *sim)?.is_some() {
-                    sim = Box::new(OpeningMoves::new(sim, vec![1, 2])?);
-                }
-            }
-            if recipe.clip_reward {
-                sim = Filtered::around(sim, "clip_reward", |_| Ok(ClipReward { low: -1.0, high: 1.0 }))?;
-            }
-            let padding = if recipe.library == Library::Gymnasium { Padding::First } else { Padding::Zeros };
-            Filtered::around(sim, "frame_stack", |below| FrameStack::new(below, recipe.stack_size, padding))
+    pub(crate) fn add_layers(&self, mut blueprint: Blueprint) -> Blueprint {
+        if self.makes_lives_episodes() {
+            blueprint = blueprint.wrap(LifeLoss::new);
+        }
+        if self.library == Library::Baselines {
+            blueprint = blueprint.wrap(OpeningMoves::new);
+        }
+        if self.clip_reward {
+            blueprint = blueprint.wrap(|inner| {
+                Filtered::new(inner, "clip_reward", |_| Ok(ClipReward { low: -1.0, high: 1.0 }))
+            });
+        }
+        let padding = if self.library == Library::Gymnasium { Padding::First } else { Padding::Zeros };
+        let depth = self.stack_size;
+        blueprint.wrap(move |inner| {
+            Filtered::new(inner, "frame_stack", |below| FrameStack::new(below, depth, padding))
         })
     }
-}
-
-fn action_meanings(sim: &mut dyn Sim) -> Result<Vec<Value>> {
-    Ok(sim.attribute(0, "get_action_meanings", Access::Call(&[], &Dict::new()))?.as_items()?.to_vec())
-}
-
-fn fire_action(sim: &mut dyn Sim) -> Result<Option<usize>> {
-    Ok(action_meanings(sim)?.iter().position(|meaning| *meaning == *"FIRE"))
-}
-
-fn count(value: &Value, least: i64) -> Result<u32> {
-    match value.as_int()? {
-        count if (least..=LARGEST_SETTING).contains(&count) => Ok(count as u32),
-        count => bail!(InvalidArgument, "expected an integer from {least} to {LARGEST_SETTING}, got {count}"),
-    }
-}
-
-/// One number, or a width and a height, which is Gymnasium's order.
-fn height_and_width(value: &Value) -> Result<[usize; 2]> {
-    let (width, height) = match value {
-        Value::Tuple(sides) | Value::List(sides) if sides.len() == 2 => (&sides[0], &sides[1]),
-        side => (side, side),
-    };
-    Ok([count(height, 1)? as usize, count(width, 1)? as usize])
 }

@@ -2,8 +2,7 @@
 
 use std::borrow::Cow;
 
-use envyard_core::wrappers::LifeLoss;
-use envyard_core::{Infos, Result, Sim, Transition};
+use envyard_core::{Infos, Sim, Transition};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Request {
@@ -28,7 +27,7 @@ pub(crate) struct Status {
 
 impl Status {
     pub fn report(self, infos: &mut Infos, env: usize) {
-        infos.set(env, LifeLoss::KEY, self.lives);
+        infos.set(env, "lives", self.lives);
         infos.set(env, "episode_frame_number", self.episode_frame_number);
         infos.set(env, "frame_number", self.frame_number);
     }
@@ -49,21 +48,16 @@ impl Report {
     }
 }
 
-/// A batch of emulators. As a `Sim` it is used only for its action space, attributes, rendering and state.
+/// A batch of our own emulators. As a `Sim` it is used only for its action space, attributes, rendering and state.
 pub(crate) trait FrameSource: Sim {
     /// The height of the screen.
     fn rows(&self) -> usize;
 
     /// Lifts an env's limit on frames, and returns it.
-    fn take_frame_limit(&mut self, env: usize) -> Result<Option<u64>>;
+    fn take_frame_limit(&mut self, env: usize) -> Option<u64>;
 
-    /// Sets remote work going. `perform` follows with the same requests.
-    fn begin(&mut self, _requests: &[Request]) -> Result<()> {
-        Ok(())
-    }
-
-    /// Writes the reports of the envs that do not hold.
-    fn perform(&mut self, requests: &[Request], reports: &mut [Report]) -> Result<()>;
+    /// Carries out one env's request.
+    fn perform(&mut self, env: usize, request: Request) -> Report;
 
     /// The palette indices after the latest request's last frame, or after the one before if it ran two or more.
     fn screen(&self, env: usize, is_last: bool) -> Cow<'_, [u8]>;

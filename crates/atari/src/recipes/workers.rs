@@ -1,14 +1,17 @@
-//! ale-py in workers, as a source of frames. The other end is the worker's `AtariFrames`.
+//! A recipe's frames over ale-py in workers. The other end is the worker's `AtariFrames`.
 
 use std::borrow::Cow;
 
 use envyard_console::SCREEN_WIDTH;
+use envyard_core::snapshot::{Reader, Writer};
 use envyard_core::{
-    Access, Columns, Command, Dict, Orders, Outcome, Result, Seed, Sim, Transition, Value, bail,
-    forward_to_inner,
+    Access, Columns, Command, Dict, Event, Flow, Inner, Layer, ObservationCache, Orders, Outcome, Result,
+    RowsMut, Seed, Spec, Transition, Value, bail, error,
 };
 
-use super::{FrameSource, Report, Request, Status};
+use super::frames::Frames;
+use super::settings::{Library, Recipe};
+use super::source::{Report, Request, Status};
 
 /// The leaves of `AtariFrames`'s observation.
 const SCREENS: usize = 0;
@@ -16,46 +19,45 @@ const NUMBERS: usize = 1;
 
 /// A run is a step with the action `[action, frames, fewest_lives]`, and a restart is a reset with ALE's own seed.
 pub(super) struct WorkerFrames {
-    inner: Box<dyn Sim>,
-    rows: usize,
+    frames: Frames,
+    requests: Vec<Request>,
     commands: Vec<Command>,
     actions: Columns,
     seeds: Vec<Option<Seed>>,
-    moved: Vec<bool>,
-    outcome: Outcome,
-    observations: Columns,
+    observations: ObservationCache,
 }
 
 impl WorkerFrames {
-    pub fn new(inner: Box<dyn Sim>) -> Result<Self> {
-        let (spec, envs) = (inner.spec(), inner.num_envs());
+    pub fn new(inner: &mut dyn Inner, recipe: &Recipe) -> Result<Self> {
+        let (spec, envs) = (inner.spec().clone(), inner.num_envs());
         let shapes: Vec<&[usize]> = spec.observation.leaves().iter().map(|leaf| &leaf.shape[..]).collect();
         let [&[2, rows, SCREEN_WIDTH], &[4]] = shapes[..] else {
             bail!(MalformedResult, "expected Atari frames from the worker, got {}", spec.observation.space())
         };
+        let meanings = inner.attribute(0, "get_action_meanings", Access::Call(&[], &Dict::new()))?;
+        let mut limits = vec![None; envs];
+        for (env, limit) in limits.iter_mut().enumerate().filter(|_| recipe.library == Library::Ale) {
+            *limit = u64::try_from(inner.attribute(env, "frame_limit", Access::Get)?.as_int()?)
+                .ok()
+                .filter(|&it| it > 0);
+            inner.attribute(env, "frame_limit", Access::Set(&0.into()))?;
+        }
         Ok(Self {
-            rows,
+            frames: Frames::new(recipe, rows, meanings.as_items()?, spec.metadata.clone(), limits)?,
+            requests: vec![Request::Hold; envs],
             commands: vec![Command::Hold; envs],
             actions: Columns::zeros(&spec.action, envs),
             seeds: vec![None; envs],
-            moved: vec![false; envs],
-            outcome: Outcome::new(spec, envs),
-            observations: Columns::zeros(&spec.observation, envs),
-            inner,
+            observations: ObservationCache::new(&spec.observation, envs),
         })
     }
 
-    /// Turns requests into orders, and gives them to `call`.
-    fn order(
-        &mut self,
-        requests: &[Request],
-        call: fn(&mut dyn Sim, &Orders, &mut Outcome) -> Result<()>,
-    ) -> Result<()> {
+    /// Turns the requests into orders.
+    fn order(&mut self) -> Result<()> {
         let mut actions = self.actions.rows_mut();
         for (env, (&request, run)) in
-            requests.iter().zip(actions.get_mut::<i64>(0)?.as_chunks_mut().0).enumerate()
+            self.requests.iter().zip(actions.get_mut::<i64>(0)?.as_chunks_mut().0).enumerate()
         {
-            self.moved[env] = request != Request::Hold;
             (self.commands[env], self.seeds[env]) = match request {
                 Request::Hold => (Command::Hold, None),
                 Request::Restart(seed) => (Command::Reset, seed.map(|seed| u64::from(seed).into())),
@@ -65,68 +67,79 @@ impl WorkerFrames {
                 }
             };
         }
-        let orders =
-            Orders { actions: self.actions.rows(), seeds: &self.seeds, ..Orders::bare(&self.commands) };
-        call(&mut *self.inner, &orders, &mut self.outcome)
+        Ok(())
     }
 }
 
-impl Sim for WorkerFrames {
-    forward_to_inner!(shape, observe, start);
-
-    fn advance(&mut self, orders: &Orders, outcome: &mut Outcome) -> Result<()> {
-        self.inner.advance(orders, outcome)
+impl Layer for WorkerFrames {
+    fn spec(&self) -> Option<&Spec> {
+        Some(&self.frames.spec)
     }
 
-    /// Hides what describes the source of frames, or the bare game, and not the env that the user sees.
-    fn attribute(&mut self, env: usize, name: &str, access: Access) -> Result<Value> {
-        if ["observation_space", "action_space", "spec"].contains(&name) {
-            bail!(MissingAttribute, "the envs below a recipe do not show their `{name}`");
+    fn down(&mut self, orders: &Orders) -> Result<()> {
+        for env in 0..self.requests.len() {
+            self.requests[env] = self.frames.begin(env, orders)?;
         }
-        // The conformance check looks for faults in the results of Python code, and a recipe makes its own.
-        if name == "envyard:inspect" {
-            return Ok(Value::None);
-        }
-        self.inner.attribute(env, name, access)
-    }
-}
-
-impl FrameSource for WorkerFrames {
-    fn rows(&self) -> usize {
-        self.rows
+        self.order()
     }
 
-    fn take_frame_limit(&mut self, env: usize) -> Result<Option<u64>> {
-        let limit =
-            self.inner.attribute(env, "take_frame_limit", Access::Call(&[], &Dict::new()))?.as_int()?;
-        Ok(u64::try_from(limit).ok().filter(|&limit| limit > 0))
+    fn orders<'a>(&'a self, _: &Orders<'a>) -> Option<Orders<'a>> {
+        Some(Orders { actions: self.actions.rows(), seeds: &self.seeds, ..Orders::bare(&self.commands) })
     }
 
-    fn begin(&mut self, requests: &[Request]) -> Result<()> {
-        self.order(requests, |inner, orders, _| inner.start(orders))
-    }
-
-    fn perform(&mut self, requests: &[Request], reports: &mut [Report]) -> Result<()> {
-        self.outcome.clear();
-        self.order(requests, |inner, orders, outcome| inner.advance(orders, outcome))?;
-        self.inner.observe(Some(&self.moved), &mut self.observations.rows_mut())?;
-        let (numbers, outcome) = (self.observations.rows().get::<i64>(NUMBERS)?.as_chunks().0, &self.outcome);
-        for env in (0..requests.len()).filter(|&env| self.moved[env]) {
+    fn up(&mut self, orders: &Orders, outcome: &mut Outcome, inner: &mut dyn Inner) -> Result<Flow> {
+        self.observations.invalidate(&self.commands);
+        let observations = self.observations.refresh(|which, out| inner.observe(which, out))?;
+        let numbers = observations.get::<i64>(NUMBERS)?.as_chunks().0;
+        for env in Orders::bare(&self.commands).moving() {
             let [frames, lives, episode_frame_number, frame_number] = numbers[env];
             let (reward, terminated, truncated) =
                 (outcome.rewards[env], outcome.terminated[env], outcome.truncated[env]);
-            reports[env] = Report {
-                frames: frames as u32,
+            // An env that was lost has played no frame, and shows its last good screens.
+            let is_restart =
+                |(other, event): &(usize, Event)| *other == env && matches!(event, Event::Restarted(_));
+            let report = Report {
+                frames: if truncated && outcome.events.iter().any(is_restart) { 0 } else { frames as u32 },
                 transition: Transition { reward, terminated, truncated },
                 status: Status { lives, episode_frame_number, frame_number },
             };
+            outcome.clear_env(env);
+            let both = observations.slice(env..env + 1).bytes(SCREENS);
+            let screens =
+                |is_last| Cow::Borrowed(&both[usize::from(is_last) * both.len() / 2..][..both.len() / 2]);
+            self.requests[env] =
+                self.frames.go_on(env, (self.requests[env], report), &screens, orders, outcome)?;
+            if self.requests[env] != Request::Hold {
+                outcome.clear_env(env);
+            }
         }
-        Ok(())
+        self.order()?;
+        Ok(if self.requests.iter().all(|&request| request == Request::Hold) {
+            Flow::Done
+        } else {
+            Flow::Again
+        })
     }
 
-    fn screen(&self, env: usize, is_last: bool) -> Cow<'_, [u8]> {
-        let (before, last) =
-            self.observations.rows().slice(env..env + 1).bytes(SCREENS).split_at(self.rows * SCREEN_WIDTH);
-        Cow::Borrowed(if is_last { last } else { before })
+    fn observe(&mut self, which: Option<&[bool]>, out: &mut RowsMut, _: &mut dyn Inner) -> Result<()> {
+        self.frames.observe(which, out)
+    }
+
+    /// Hides what describes the source of frames, or the bare game, and not the env that the user sees.
+    fn attribute(&mut self, _: usize, name: &str, _: Access) -> Option<Result<Value>> {
+        // The conformance check looks for faults in the results of Python code, and a recipe makes its own.
+        if name == "envyard:inspect" {
+            return Some(Ok(Value::None));
+        }
+        let is_hidden = ["observation_space", "action_space", "spec"].contains(&name);
+        is_hidden.then(|| Err(error!(MissingAttribute, "the envs below a recipe do not show their `{name}`")))
+    }
+
+    fn save(&self, env: usize, state: &mut Writer) -> Result<()> {
+        self.frames.save(env, state)
+    }
+
+    fn load(&mut self, env: usize, state: &mut Reader) -> Result<()> {
+        self.frames.load(env, state)
     }
 }

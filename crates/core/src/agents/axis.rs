@@ -1,14 +1,9 @@
 //! Where each agent's observation or action lies in its world's row.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
-use crate::{Dict, Layout, RawColumn, Result, Rows, RowsMut, Space, Spec, Value, bail};
-
-/// Room for the view of one agent's columns, so that taking one allocates nothing.
-pub type AgentTable = SmallVec<[RawColumn; 4]>;
+use crate::{AgentTable, Layout, Result, Rows, RowsMut, Space, Value, bail};
 
 /// The observation spaces or the action spaces of all agents, and the space of the world that they make.
 ///
@@ -114,7 +109,7 @@ impl RowsMut<'_> {
     }
 }
 
-/// What a multi-agent [`Spec`] knows about each agent.
+/// What a multi-agent [`Spec`](crate::Spec) knows about each agent.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Roster {
     /// The agents' observation spaces.
@@ -123,32 +118,13 @@ pub struct Roster {
     pub actions: AgentAxis,
     /// What a live agent does when the caller names no action for it. Without one, that is an error.
     pub idle_action: Option<Value>,
+    /// Each id's place among the agents, by its debug form.
+    pub(crate) indices: HashMap<String, usize>,
 }
 
-impl Spec {
-    /// A world of these agents. Each list of spaces has one entry for all agents, or one for each.
-    pub fn multi_agent(
-        agents: Vec<Value>,
-        (observations, actions): (Vec<Space>, Vec<Space>),
-        idle_action: Option<Value>,
-        metadata: Dict,
-    ) -> Result<Self> {
-        if agents.is_empty() {
-            bail!(InvalidArgument, "a multi-agent env needs at least one possible agent");
-        }
-        let mut seen = HashSet::new();
-        if let Some(twice) = agents.iter().find(|id| !seen.insert(format!("{id:?}"))) {
-            bail!(InvalidArgument, "the agent {twice} is listed twice");
-        }
-        let axis = |spaces, name| AgentAxis::new(&agents, spaces).map_err(|error| error.context(name));
-        let (observations, actions) =
-            (axis(observations, "observation space")?, axis(actions, "action space")?);
-        Ok(Self {
-            observation: observations.world.clone(),
-            action: actions.world.clone(),
-            roster: Some(Arc::new(Roster { observations, actions, idle_action })),
-            agents,
-            metadata,
-        })
+impl Roster {
+    /// An agent's place among the possible agents.
+    pub fn index_of(&self, id: &Value) -> Option<usize> {
+        self.indices.get(&format!("{id:?}")).copied()
     }
 }

@@ -4,13 +4,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::env::Stage;
-use super::{AgentTable, MultiAgentEnv, Roster, Turn};
+use super::{MultiAgentEnv, Roster, Turn};
 use crate::instances::{Instances, failure};
-use crate::sim::nan_reward;
+use crate::outcome::nan_reward;
 use crate::snapshot::{Reader, Writer};
 use crate::{
-    Access, Args, Arguments, Blueprint, Command, Context, Dict, ErrorKind, Observation, Orders, Outcome,
-    Progress, Result, RowsMut, Sim, Spec, Value, bail,
+    Access, AgentTable, Args, Arguments, Blueprint, Command, Context, Dict, ErrorKind, Observation, Orders,
+    Outcome, Progress, Result, RowsMut, Sim, Spec, Value, bail,
 };
 
 /// Worlds of one type as a [`Sim`], each with its own generator. An agent that is not reported has zeros

@@ -3,8 +3,10 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{AgentAxis, AgentTable};
-use crate::{Access, Action, Context, Dict, Observation, Result, Rows, Space, Transition, Value, bail};
+use super::AgentAxis;
+use crate::{
+    Access, Action, AgentTable, Context, Dict, Observation, Result, Rows, Space, Transition, Value, bail,
+};
 
 /// The dynamics of one world in which agents act at the same time. Agents are counted in the order of
 /// [`MultiAgentEnv::agents`].

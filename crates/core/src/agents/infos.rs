@@ -1,6 +1,7 @@
 //! A world's info is kept by key, with an agent axis. This splits it among the agents, and gathers it.
 
-use crate::{Array, ArrayRef, DType, Dict, Form, Infos, Number, Result, Value, bail};
+use super::Roster;
+use crate::{Array, ArrayRef, DType, Dict, Event, Form, Infos, Number, Outcome, Result, Value, bail};
 
 /// One entry of a world's info, as its agents see it.
 #[derive(Clone, Debug, PartialEq)]
@@ -17,27 +18,28 @@ pub enum AgentInfo {
 
 impl AgentInfo {
     /// The entries of the info of world `env`.
-    pub fn of_world(infos: &Infos, env: usize, agents: &[Value]) -> Vec<(Value, Self)> {
-        infos.entries(env).map(|(key, value)| (key.clone(), Self::new(value, agents))).collect()
+    pub fn of_world(infos: &Infos, env: usize, roster: &Roster) -> Vec<(Value, Self)> {
+        infos.entries(env).map(|(key, value)| (key.clone(), Self::new(value, roster))).collect()
     }
 
     /// Sets the info of world `env` from PettingZoo's, which is by agent. A key becomes an array if all
-    /// agents that are `present` have numbers of one type and shape under it.
+    /// agents that are present have numbers of one type and shape under it.
     pub fn gather(
         by_agent: Dict,
-        agents: &[Value],
-        present: &[bool],
-        infos: &mut Infos,
+        (agents, roster): (&[Value], &Roster),
+        outcome: &mut Outcome,
         env: usize,
     ) -> Result<()> {
+        let (slots, Outcome { present, infos, events, .. }) = (outcome.slots(env), outcome);
         let mut by_key: Vec<(Value, Vec<(usize, Value)>)> = Vec::new();
         for (id, info) in by_agent {
-            let (agent, info) = match (agents.iter().position(|known| *known == id), info) {
+            let (agent, info) = match (roster.index_of(&id), info) {
                 (Some(agent), Value::Dict(info)) => (agent, info),
                 (Some(_), info) => {
                     bail!(MalformedResult, "expected a dict as the info of agent {id}, got {info}")
                 }
                 (None, value) => {
+                    events.push((env, Event::WorldInfo(id.clone())));
                     infos.set_value(env, id, value);
                     continue;
                 }
@@ -49,7 +51,7 @@ impl AgentInfo {
                 }
             }
         }
-        let reported = present.iter().filter(|&&present| present).count();
+        let reported = present[slots].iter().filter(|&&present| present).count();
         for (key, values) in by_key {
             match (&key, stack(&values, agents.len()).filter(|_| values.len() == reported)) {
                 (Value::Text(key), Some(array)) => {
@@ -64,14 +66,18 @@ impl AgentInfo {
         Ok(())
     }
 
-    fn new(value: Value, agents: &[Value]) -> Self {
+    /// One entry's value.
+    pub fn new(value: Value, roster: &Roster) -> Self {
+        let (index_of, agents) = (|id: &Value| roster.index_of(id), roster.indices.len());
         match value {
-            Value::Array(array) if array.shape().first() == Some(&agents.len()) => Self::Stacked(array),
-            Value::Dict(dict) if !dict.is_empty() && dict.iter().all(|(key, _)| agents.contains(key)) => {
-                Self::Keyed(agents.iter().map(|id| dict.get(id).cloned()).collect())
+            Value::Array(array) if array.shape().first() == Some(&agents) => Self::Stacked(array),
+            Value::Dict(dict) if !dict.is_empty() && dict.iter().all(|(key, _)| index_of(key).is_some()) => {
+                let mut values = vec![None; agents];
+                dict.into_iter().for_each(|(id, value)| values[index_of(&id).unwrap_or(0)] = Some(value));
+                Self::Keyed(values)
             }
             Value::Dict(dict) => {
-                Self::Nested(dict.into_iter().map(|(key, value)| (key, Self::new(value, agents))).collect())
+                Self::Nested(dict.into_iter().map(|(key, value)| (key, Self::new(value, roster))).collect())
             }
             value => Self::Shared(value),
         }

@@ -5,7 +5,7 @@ mod batch;
 mod env;
 mod infos;
 
-pub use axis::{AgentAxis, AgentTable, Roster};
+pub use axis::{AgentAxis, Roster};
 pub use batch::MultiAgentBatch;
 pub use env::{MultiAgentEnv, Turn};
 pub use infos::AgentInfo;

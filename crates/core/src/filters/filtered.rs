@@ -1,48 +1,34 @@
-//! Puts a filter around a batch.
+//! A filter as a layer.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use super::{BatchFilter, Below, Learner, Moves, Records};
 use crate::snapshot::{Reader, Writer};
-use crate::wrappers::catch_panic;
 use crate::{
-    ActionSink, AgentAxis, AgentTable, Columns, Command, ErrorKind, Layout, Orders, Outcome, Remote, Result,
-    Rows, RowsMut, Sim, Space, Spec, bail, forward_to_inner,
+    ActionSink, AgentAxis, AgentTable, Columns, Command, ErrorKind, Flow, Inner, Layer, Layout,
+    ObservationCache, Orders, Outcome, Result, Rows, RowsMut, Space, Spec, Value, bail, catch_panic,
 };
-
-/// How far an agent has come in its world's episode.
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-enum Seat {
-    Waiting,
-    Live,
-    /// Reported for the last time.
-    Leaving,
-    Gone,
-}
 
 /// The layouts of one row, observation first.
 type Layouts = [Arc<Layout>; 2];
 
 /// A batch as it looks through a filter.
 pub struct Filtered {
-    inner: Box<dyn Sim>,
     name: String,
     filter: Box<dyn BatchFilter>,
     spec: Spec,
     below: Layouts,
     above: Layouts,
     changes_observations: bool,
-    /// The inner observations, if the filter needs them, and which of them are out of date.
-    latest: Option<(Columns, Vec<bool>)>,
+    /// The inner observations, if the filter needs them.
+    latest: Option<ObservationCache>,
     /// The actions to pass on, if the filter changes them.
     actions: Option<Columns>,
-    /// Whether `start` has filtered the actions of the coming `advance`.
-    has_acted: bool,
-    /// With many agents, by row. Otherwise empty.
-    seats: Vec<Seat>,
+    /// What envs showed before a reset of others taught the filter more, and which have not moved since.
+    kept: Option<(Columns, Vec<bool>)>,
+    /// With many agents, by row: whether the agent is reported, and what it does. Otherwise empty.
+    present: Vec<bool>,
     agent_commands: Vec<Command>,
 }
 
@@ -81,26 +67,27 @@ fn changed(spec: &Spec, observation: Option<Space>, action: Option<Space>, watch
         idle_action: roster.idle_action.clone().filter(|_| action.is_none()),
         observations: axis(observation, &roster.observations, watches)?,
         actions: axis(action, &roster.actions, false)?,
+        indices: roster.indices.clone(),
     };
     let (observation, action) = (roster.observations.world().clone(), roster.actions.world().clone());
     Ok(Spec { observation, action, roster: Some(Arc::new(roster)), ..spec.clone() })
 }
 
 impl Filtered {
-    /// Wraps a batch in the filter that `new` builds. `name` is for errors and records.
-    pub fn around<F: BatchFilter + 'static>(
-        inner: Box<dyn Sim>,
+    /// The filter that `new` builds. `name` is for errors and records.
+    pub fn new<F: BatchFilter + 'static>(
+        inner: &dyn Inner,
         name: &str,
         new: impl FnOnce(&Below) -> Result<F>,
-    ) -> Result<Box<dyn Sim>> {
+    ) -> Result<Self> {
         Self::boxed(inner, name, |below| Ok(Box::new(new(below)?)))
     }
 
     pub(super) fn boxed(
-        inner: Box<dyn Sim>,
+        inner: &dyn Inner,
         name: &str,
         new: impl FnOnce(&Below) -> Result<Box<dyn BatchFilter>>,
-    ) -> Result<Box<dyn Sim>> {
+    ) -> Result<Self> {
         blame(name, || {
             let (old, envs, below) = (inner.spec(), inner.num_envs(), row_layouts(inner.spec()));
             let filter = new(&Below { observation: &below[0], action: &below[1], rows: envs * old.slots() })?;
@@ -108,39 +95,77 @@ impl Filtered {
             let (changes_observations, changes_actions) = (observation.is_some(), action.is_some());
             let spec = changed(old, observation, action, filter.watches())?;
             spec.observation.check_batch(envs).and(spec.action.check_batch(envs))?;
-            let latest = || (Columns::zeros(&old.observation, envs), vec![true; envs]);
-            Ok(Box::new(Self {
+            let needs_latest = changes_observations || filter.watches();
+            Ok(Self {
                 name: name.to_owned(),
                 above: row_layouts(&spec),
                 changes_observations,
-                latest: (changes_observations || filter.watches()).then(latest),
+                latest: needs_latest.then(|| ObservationCache::new(&old.observation, envs)),
                 actions: changes_actions.then(|| Columns::zeros(&old.action, envs)),
-                has_acted: false,
-                seats: vec![Seat::Waiting; envs * old.agents.len()],
+                kept: None,
+                present: vec![false; envs * old.agents.len()],
                 agent_commands: vec![Command::Hold; envs * old.agents.len()],
                 filter,
                 spec,
                 below,
-                inner,
-            }) as Box<dyn Sim>)
+            })
         })
     }
 
-    fn rows_of(&self, env: usize) -> Range<usize> {
-        env * self.spec.slots()..(env + 1) * self.spec.slots()
+    fn rows_of(&self, envs: Range<usize>) -> Range<usize> {
+        envs.start * self.spec.slots()..envs.end * self.spec.slots()
+    }
+
+    fn note_agents(&mut self, orders: &Orders, outcome: &Outcome) {
+        for (row, (command, present)) in self.agent_commands.iter_mut().zip(&mut self.present).enumerate() {
+            let world = orders.commands[row / self.spec.slots()];
+            *present = if world == Command::Hold { *present } else { outcome.present[row] };
+            *command = match world {
+                _ if !*present => Command::Hold,
+                // To the filter, an agent's episode starts when it joins.
+                Command::Step if !orders.live[row] => Command::NextEpisode,
+                world => world,
+            };
+        }
+    }
+
+    fn kept(&mut self) -> &mut (Columns, Vec<bool>) {
+        let envs = self.latest.as_ref().map_or(0, |latest| latest.is_stale.len());
+        self.kept.get_or_insert_with(|| (Columns::zeros(&self.spec.observation, envs), vec![false; envs]))
+    }
+
+    /// Before a masked reset teaches the filter anything, keeps what the other envs show.
+    fn keep_held(&mut self, orders: &Orders, inner: &mut dyn Inner) -> Result<()> {
+        if let Some((_, is_kept)) = &mut self.kept {
+            orders.moving().for_each(|env| is_kept[env] = false);
+        }
+        let is_masked = || [Command::Reset, Command::Hold].iter().all(|it| orders.commands.contains(it));
+        if self.changes_observations && self.filter.learner().is_some() && is_masked() {
+            let held: Vec<bool> = orders.commands.iter().map(|&command| command == Command::Hold).collect();
+            let mut shown = Columns::zeros(&self.spec.observation, held.len());
+            self.observe(Some(&held), &mut shown.rows_mut(), inner)?;
+            self.kept = Some((shown, held));
+        }
+        Ok(())
+    }
+}
+
+impl Layer for Filtered {
+    fn spec(&self) -> Option<&Spec> {
+        Some(&self.spec)
     }
 
     /// Filters the actions, and checks what comes out: envs rely on getting valid ones.
-    fn act(&mut self, orders: &Orders) -> Result<()> {
+    fn down(&mut self, orders: &Orders) -> Result<()> {
         let Some(actions) = self.actions.as_mut().filter(|_| orders.commands.contains(&Command::Step)) else {
             return Ok(());
         };
         let (slots, [mut ours, mut theirs]) = (self.spec.slots(), [AgentTable::new(), AgentTable::new()]);
-        for (row, (command, &seat)) in self.agent_commands.iter_mut().zip(&self.seats).enumerate() {
-            let steps = seat == Seat::Live && orders.commands[row / slots] == Command::Step;
+        for (row, (command, &live)) in self.agent_commands.iter_mut().zip(orders.live).enumerate() {
+            let steps = live && orders.commands[row / slots] == Command::Step;
             *command = if steps { Command::Step } else { Command::Hold };
         }
-        let commands = if self.seats.is_empty() { orders.commands } else { &self.agent_commands };
+        let commands = if self.present.is_empty() { orders.commands } else { &self.agent_commands };
         let mut out = actions.rows_mut();
         let mut out = out.by_agent(slots, &self.below[1], &mut ours);
         blame(&self.name, || {
@@ -158,91 +183,25 @@ impl Filtered {
         })
     }
 
-    fn note_seats(&mut self, commands: &[Command], outcome: &Outcome) {
-        for (row, (command, seat)) in self.agent_commands.iter_mut().zip(&mut self.seats).enumerate() {
-            let world = commands[row / self.spec.slots()];
-            let is_new = world.starts_episode() || *seat == Seat::Waiting;
-            let ended = outcome.terminated[row] | outcome.truncated[row];
-            (*command, *seat) = match (world, outcome.present[row]) {
-                (Command::Hold, _) => (Command::Hold, *seat),
-                (_, false) => (Command::Hold, if is_new { Seat::Waiting } else { Seat::Gone }),
-                // To the filter, an agent's episode starts when it joins.
-                (_, true) => (
-                    if is_new && world == Command::Step { Command::NextEpisode } else { world },
-                    if ended { Seat::Leaving } else { Seat::Live },
-                ),
-            };
-        }
+    fn orders<'a>(&'a self, given: &Orders<'a>) -> Option<Orders<'a>> {
+        self.actions.as_ref().map(|actions| Orders { actions: actions.rows(), ..*given })
     }
 
-    fn refresh(&mut self) -> Result<()> {
-        let Some((latest, stale)) = &mut self.latest else { return Ok(()) };
-        let count = stale.iter().filter(|&&stale| stale).count();
-        if count > 0 {
-            self.inner.observe(Some(&stale[..]).filter(|_| count < stale.len()), &mut latest.rows_mut())?;
-            stale.fill(false);
+    fn up(&mut self, orders: &Orders, outcome: &mut Outcome, inner: &mut dyn Inner) -> Result<Flow> {
+        self.keep_held(orders, inner)?;
+        self.note_agents(orders, outcome);
+        let (slots, mut table, mut observations) = (self.spec.slots(), AgentTable::new(), Rows::NONE);
+        if let Some(latest) = &mut self.latest {
+            latest.invalidate(orders.commands);
+            if self.filter.watches() {
+                let latest = latest.refresh(|which, out| inner.observe(which, out))?;
+                observations = latest.by_agent(slots, &self.below[0], &mut table);
+            }
         }
-        Ok(())
-    }
-
-    fn observe_run(&mut self, envs: Range<usize>, out: &mut RowsMut) -> Result<()> {
-        let (slots, [mut ours, mut theirs]) = (self.spec.slots(), [AgentTable::new(), AgentTable::new()]);
-        let seen = self.latest.as_ref().map_or(Rows::NONE, |(latest, _)| latest.rows().slice(envs.clone()));
-        let (seen, mut out) = (seen.by_agent(slots, &self.below[0], &mut theirs), out.slice(envs.clone()));
-        let mut out = out.by_agent(slots, &self.above[0], &mut ours);
-        blame(&self.name, || self.filter.observe(envs.start * slots, seen, &mut out))?;
-        let seats = self.seats.get(envs.start * slots..envs.end * slots).unwrap_or_default();
-        for row in (0..seats.len()).filter(|&row| matches!(seats[row], Seat::Waiting | Seat::Gone)) {
-            out.slice(row..row + 1).clear();
-        }
-        Ok(())
-    }
-}
-
-/// The orders with the filtered actions, if there are any.
-fn passed_on<'a>(orders: &Orders<'a>, actions: &'a Option<Columns>) -> Orders<'a> {
-    Orders { actions: actions.as_ref().map_or(orders.actions, Columns::rows), ..*orders }
-}
-
-impl Sim for Filtered {
-    forward_to_inner!(size);
-
-    fn spec(&self) -> &Spec {
-        &self.spec
-    }
-
-    fn start(&mut self, orders: &Orders) -> Result<()> {
-        self.act(orders)?;
-        self.has_acted = true;
-        self.inner.start(&passed_on(orders, &self.actions))
-    }
-
-    fn remote(&mut self) -> Option<&mut dyn Remote> {
-        self.inner.remote()
-    }
-
-    fn advance(&mut self, orders: &Orders, outcome: &mut Outcome) -> Result<()> {
-        if !std::mem::take(&mut self.has_acted) {
-            self.act(orders)?;
-        }
-        self.inner.advance(&passed_on(orders, &self.actions), outcome)?;
-        self.note_seats(orders.commands, outcome);
-        if let Some((_, stale)) = &mut self.latest {
-            stale
-                .iter_mut()
-                .zip(orders.commands)
-                .for_each(|(stale, &command)| *stale |= command != Command::Hold);
-        }
-        if self.filter.watches() {
-            self.refresh()?;
-        }
-        let (slots, mut table) = (self.spec.slots(), AgentTable::new());
-        let watched = self.latest.as_ref().filter(|_| self.filter.watches());
         let infos = orders.recording.then_some(&mut outcome.infos);
         let mut moves = Moves {
-            commands: if self.seats.is_empty() { orders.commands } else { &self.agent_commands },
-            observations: watched
-                .map_or(Rows::NONE, |it| it.0.rows().by_agent(slots, &self.below[0], &mut table)),
+            commands: if self.present.is_empty() { orders.commands } else { &self.agent_commands },
+            observations,
             rewards: &mut outcome.rewards,
             terminated: &outcome.terminated,
             records: Records { infos, filter: &self.name, agents: &self.spec.agents, row: 0 },
@@ -254,55 +213,78 @@ impl Sim for Filtered {
                 moves.records.of(row).record("action", || actions.value(&self.below[1], row));
             }
         }
-        blame(&self.name, || self.filter.update(&mut moves))
+        blame(&self.name, || self.filter.update(&mut moves)).map(|()| Flow::Done)
     }
 
-    fn observe(&mut self, which: Option<&[bool]>, out: &mut RowsMut) -> Result<()> {
-        if !self.changes_observations {
-            return self.inner.observe(which, out);
-        }
-        self.refresh()?;
-        let Some(which) = which else { return self.observe_run(0..self.num_envs(), out) };
-        let mut first = 0;
-        for run in which.chunk_by(|a, b| a == b) {
-            if run[0] {
-                self.observe_run(first..first + run.len(), out)?;
+    fn observe(&mut self, which: Option<&[bool]>, out: &mut RowsMut, inner: &mut dyn Inner) -> Result<()> {
+        let slots = self.spec.slots();
+        let Some(latest) = self.latest.as_mut().filter(|_| self.changes_observations) else {
+            return inner.observe(which, out);
+        };
+        let latest = latest.refresh(|which, out| inner.observe(which, out))?;
+        let mut observe_run = |envs: Range<usize>| {
+            let [mut ours, mut theirs] = [AgentTable::new(), AgentTable::new()];
+            let (seen, mut out) = (latest.slice(envs.clone()), out.slice(envs.clone()));
+            if let Some((kept, is_kept)) = &self.kept.as_ref().filter(|it| it.1[envs.start]) {
+                out.copy_from(kept.rows().slice(envs.clone()), Some(&is_kept[envs]));
+                return Ok(());
             }
-            first += run.len();
+            let seen = seen.by_agent(slots, &self.below[0], &mut theirs);
+            let mut out = out.by_agent(slots, &self.above[0], &mut ours);
+            blame(&self.name, || self.filter.observe(envs.start * slots, seen, &mut out))?;
+            let present = self.present.get(envs.start * slots..envs.end * slots).unwrap_or_default();
+            (0..present.len()).filter(|&row| !present[row]).for_each(|row| out.slice(row..row + 1).clear());
+            Ok(())
+        };
+        let is_kept = self.kept.as_ref().map(|kept| &kept.1).filter(|is_kept| is_kept.contains(&true));
+        if which.is_none() && is_kept.is_none() {
+            return observe_run(0..latest.len());
+        }
+        // Runs of envs that are wanted, and are all kept or all not.
+        let kind = |env: usize| (which.is_none_or(|which| which[env]), is_kept.is_some_and(|kept| kept[env]));
+        let mut first = 0;
+        for end in (1..=latest.len()).filter(|&end| end == latest.len() || kind(end) != kind(end - 1)) {
+            if kind(first).0 {
+                observe_run(first..end)?;
+            }
+            first = end;
         }
         Ok(())
     }
 
-    fn learners(&mut self) -> Vec<(&str, &mut dyn Learner)> {
-        let mut learners = self.inner.learners();
-        learners.extend(self.filter.learner().map(|learner| (self.name.as_str(), learner)));
-        learners
-    }
-
-    fn save(&mut self, env: usize, state: &mut Writer) -> Result<()> {
-        if let Some(seats) = self.seats.get(self.rows_of(env)) {
-            state.put(seats)?;
+    fn save(&self, env: usize, state: &mut Writer) -> Result<()> {
+        if let Some(present) = self.present.get(self.rows_of(env..env + 1)) {
+            state.put(present)?;
         }
-        blame(&self.name, || self.rows_of(env).try_for_each(|row| self.filter.save(row, state)))?;
-        self.inner.save(env, state)
+        state.put(&self.kept.as_ref().filter(|kept| kept.1[env]).map(|kept| kept.0.value(env)))?;
+        blame(&self.name, || self.rows_of(env..env + 1).try_for_each(|row| self.filter.save(row, state)))
     }
 
     fn load(&mut self, env: usize, state: &mut Reader) -> Result<()> {
-        let mut rows = self.rows_of(env);
-        if let Some(seats) = self.seats.get_mut(rows.clone()) {
-            let saved: Vec<Seat> = state.take()?;
-            if saved.len() != seats.len() {
+        let mut rows = self.rows_of(env..env + 1);
+        if let Some(present) = self.present.get_mut(rows.clone()) {
+            let saved: Vec<bool> = match state.take_since(2)? {
+                Some(saved) => saved,
+                None => {
+                    state.take::<Vec<String>>()?.iter().map(|it| it == "Live" || it == "Leaving").collect()
+                }
+            };
+            if saved.len() != present.len() {
                 bail!(Snapshot, "the saved filter is of {} agents", saved.len());
             }
-            seats.copy_from_slice(&saved);
+            present.copy_from_slice(&saved);
         }
-        blame(&self.name, || rows.try_for_each(|row| self.filter.load(row, state)))?;
-        self.latest.iter_mut().for_each(|(_, stale)| stale[env] = true);
-        self.inner.load(env, state)
+        self.kept.iter_mut().for_each(|kept| kept.1[env] = false);
+        if let Some(Some::<Value>(shown)) = state.take_since(2)?.filter(|_| self.changes_observations) {
+            let (layout, (kept, is_kept)) = (self.spec.observation.clone(), self.kept());
+            is_kept[env] = true;
+            kept.rows_mut().set(&layout, env, &shown)?;
+        }
+        self.latest.iter_mut().for_each(|latest| latest.is_stale[env] = true);
+        blame(&self.name, || rows.try_for_each(|row| self.filter.load(row, state)))
     }
 
-    fn repair(&mut self, failed: Option<usize>) -> Result<Range<usize>> {
-        self.has_acted = false;
-        self.inner.repair(failed)
+    fn learner(&mut self) -> Option<(&str, &mut dyn Learner)> {
+        Some((&self.name, self.filter.learner()?))
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{BatchFilter, Below, Moves, bounds};
+use crate::limits::MAX_STACK_BYTES;
 use crate::snapshot::{Reader, Writer};
 use crate::{Args, Array, Columns, Command, Layout, Leaf, Number, Result, Rows, RowsMut, Space, bail};
 
@@ -47,7 +48,15 @@ impl FrameStack {
             bail!(InvalidArgument, "a stack must hold at least one observation");
         }
         let (single, leaves) = (below.observation, below.observation.leaves());
-        single.check_batch(below.rows.saturating_mul(depth))?;
+        let bytes = single.row_bytes().saturating_mul(depth);
+        if bytes > MAX_STACK_BYTES {
+            bail!(
+                InvalidArgument,
+                "one env's stack would take {bytes} bytes, over the limit of {MAX_STACK_BYTES}"
+            );
+        }
+        // Until it is built, the bounds of the new space stand a dozen times over.
+        single.check_batch((below.rows + 12).saturating_mul(depth))?;
         // In Gymnasium only a Discrete stays discrete when it is stacked.
         let stacked = |leaf: &Leaf| match (&leaf.space, bounds::of(&leaf.space).map_err(|it| leaf.blame(it))?)
         {

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::{Array, ArrayRef, DType, Dict, Element, Number, Value};
+use crate::{Array, ArrayRef, Command, DType, Dict, Element, Number, Value};
 
 /// One info dict for each env.
 #[derive(Clone, Debug, Default)]
@@ -330,6 +330,26 @@ impl Infos {
     #[inline]
     pub fn remove(&mut self, env: usize, unwanted: impl Fn(&Value) -> bool) {
         self.fields.iter_mut().filter(|field| unwanted(&field.key)).for_each(|field| field.unset(env));
+    }
+
+    /// Frees a key for the runtime in the envs that did not hold. Their own values go under `own_` and the key.
+    #[inline]
+    pub fn reserve(&mut self, key: &str, commands: &[Command]) {
+        for at in 0..self.fields.len() {
+            let Field { used, key: held, data, .. } = &self.fields[at];
+            // Records are the only dicts of the runtime's that are written before this.
+            if !(*used && *held == *key) || (key == Self::RECORDS && matches!(data, Data::Nested(_))) {
+                continue;
+            }
+            let own = format!("own_{key}");
+            self.reserve(&own, commands);
+            for env in (0..self.len).filter(|&env| commands[env] != Command::Hold) {
+                if self.fields[at].mask[env] {
+                    self.set_value(env, own.as_str(), self.fields[at].value(env));
+                    self.fields[at].unset(env);
+                }
+            }
+        }
     }
 
     /// Adds the infos of `source`, whose env 0 is our env `offset`: those marked in `which`, or all.

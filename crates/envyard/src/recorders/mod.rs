@@ -8,7 +8,6 @@ mod tensorboard;
 use std::ops::ControlFlow;
 
 pub use csv::CsvRecorder;
-use envyard_core::wrappers::EpisodeStatistics;
 use envyard_core::{Array, Dict, Infos, Result, Value};
 use envyard_pool::{Step, VecEnv};
 use serde::{Deserialize, Serialize};
@@ -56,8 +55,12 @@ impl Record {
         }
         let finals = results.finals.as_ref().filter(|_| results.over[env]);
         let mut info = finals.map_or(&results.infos, |finals| &finals.infos).of(env);
-        if results.over[env] {
-            info.remove(EpisodeStatistics::KEY);
+        if results
+            .events
+            .iter()
+            .any(|(other, event)| *other == env && matches!(event, envyard_core::Event::Episode { .. }))
+        {
+            info.remove("episode");
         }
         let mut record = Self { step, env: Some(env), values: Dict::new() };
         record = record.with("reward", slots(&results.rewards, env, results));

@@ -33,7 +33,7 @@ pub fn blueprint(arguments: &Arguments) -> Result<Blueprint> {
         Ok(env)
     };
     let blueprint = Blueprint::of_worlds(build).step_cost(step_cost);
-    Ok(Blueprint { ends_at_limit: true, checked_by_env: &["scenario"], ..blueprint })
+    Ok(Blueprint { ends_at_limit: true, checked_by_env: vec!["scenario".into()], ..blueprint })
 }
 
 impl Flatland {

@@ -1,208 +1,189 @@
-//! The caller's end: a shard as a [`Sim`].
-
-use std::collections::VecDeque;
-use std::ops::Range;
+//! The caller's end of a shard.
 
 use envyard_core::snapshot::{Reader, Writer};
-use envyard_core::{
-    Access, Command, Dict, ErrorKind, Orders, Outcome, Remote, Result, RowsMut, Sim, Spec, Value,
-};
+use envyard_core::{Blueprint, Command, Error, Orders, Outcome, Result, RowsMut, Spec, bail};
 
-use super::Link;
-use super::wire::{self, Description, Failure, Request};
+use super::wire::{self, Description};
+use crate::assemble::Envs;
+use crate::call::{Call, Method, Reply};
+use crate::deadline::WaitLimits;
+use crate::remote::{Remote, Transport};
 
-pub struct Shard {
-    link: Box<dyn Link>,
+/// Carries bytes to one [`ShardHost`](crate::ShardHost) and back. A host that is gone gives `ErrorKind::Lost`.
+pub trait ShardLink: Send {
+    /// What [`ShardHost::describe`](crate::ShardHost::describe) returned.
+    fn description(&mut self) -> Result<Vec<u8>>;
+
+    /// Sends a request, and does not wait. A loss shows in the reply.
+    fn send(&mut self, request: &[u8]) -> Result<()>;
+
+    /// Whether `receive` would not have to wait long.
+    fn is_ready(&mut self) -> bool;
+
+    /// Sleeps until one of the shards with these indices may be ready.
+    fn wait_any(&mut self, shards: &[usize]) -> Result<()>;
+
+    /// Waits for the reply, and for the rows of observations that go with it.
+    fn receive(&mut self, reply: &mut Vec<u8>) -> Result<()>;
+
+    /// The observations as the host has written them. Values of no fixed size are for the caller to fill in.
+    fn observations(&mut self, spec: &Spec, num_envs: usize) -> Result<RowsMut<'_>>;
+
+    /// Makes the link usable after a loss or an abandoned request. Returns whether that took a new host.
+    fn reconnect(&mut self) -> Result<bool>;
+
+    /// Tells the host to close its envs. `close` follows.
+    fn start_closing(&mut self);
+
+    /// Ends the host.
+    fn close(&mut self) -> Result<()>;
+}
+
+/// The shards of one pool, with their envs built.
+pub struct Shards {
+    /// What the pool is built from.
+    pub envs: Envs,
+    /// For each env, a text for the arguments that only it has, as in [`PoolOptions`](crate::PoolOptions).
+    pub own_settings: Vec<String>,
+}
+
+impl Shards {
+    /// Takes the links in the order of their envs.
+    pub fn new(links: Vec<Box<dyn ShardLink>>, limits: WaitLimits) -> Result<Self> {
+        // Each shard's own pool applies the timeout, since only it knows which env is running.
+        let limits = WaitLimits { timeout: None, ..limits };
+        let (mut envs, mut own_settings) =
+            (Envs { are_shards: true, ..Blueprint::of_remote_envs().into() }, Vec::new());
+        for (index, mut link) in links.into_iter().enumerate() {
+            let described = Description::read(&link.description()?)?;
+            let (spec, num_envs) = (described.spec.build()?, described.envs.len());
+            spec.observation
+                .check_batch(described.envs.end)
+                .and(spec.action.check_batch(described.envs.end))?;
+            let spare = Outcome::new(&spec, num_envs);
+            let shard =
+                Shard { link, index, spec, num_envs, awaits: Awaits::Nothing, reply: Vec::new(), spare };
+            envs.remotes.push(Remote::started(shard, described.envs, limits.clone()));
+            own_settings.extend(described.own_settings);
+            (envs.blueprint.max_episode_steps, envs.blueprint.checked_by_env) =
+                (described.max_episode_steps, described.checked_by_env);
+            (envs.blueprint.reward_threshold, envs.workers) = (described.reward_threshold, described.workers);
+        }
+        if envs.remotes.is_empty() {
+            bail!(InvalidArgument, "there must be at least one shard");
+        }
+        Ok(Self { envs, own_settings })
+    }
+}
+
+#[derive(PartialEq)]
+enum Awaits {
+    /// A new host has been started, which needs no reply.
+    Nothing,
+    Reply,
+    Closing,
+}
+
+struct Shard {
+    link: Box<dyn ShardLink>,
     index: usize,
     spec: Spec,
     num_envs: usize,
+    awaits: Awaits,
     reply: Vec<u8>,
-    /// Whether `start` has sent the orders of the coming `advance`.
-    started: bool,
     /// Where an outcome is read to when some envs hold, and must be left alone.
     spare: Outcome,
-    /// The env that a snapshot under way comes to next, and the states from there on.
-    saved: Option<(usize, VecDeque<Vec<u8>>)>,
-    /// The env that a restore under way comes to next.
-    loading: Option<usize>,
-}
-
-/// The answer in a reply, or its error.
-fn answer(reply: &[u8]) -> Result<Reader<'_>> {
-    let mut input = Reader::new(reply);
-    input.take::<Option<Failure>>()?.map_or(Ok(input), |failure| Err(failure.into_error()))
 }
 
 impl Shard {
-    pub fn new(link: Box<dyn Link>, index: usize, spec: Spec, num_envs: usize) -> Self {
-        let (spare, reply) = (Outcome::new(&spec, num_envs), Vec::new());
-        Self { link, index, spec, num_envs, reply, started: false, spare, saved: None, loading: None }
-    }
-
-    fn send(&mut self, request: &Request, more: impl FnOnce(&mut Writer) -> Result<()>) -> Result<()> {
-        (self.saved, self.loading) = (None, None);
+    fn request(&mut self, call: Option<Call>, more: impl FnOnce(&mut Writer) -> Result<()>) -> Result<()> {
         let mut out = Writer::default();
-        out.put(request)?;
-        more(&mut out)?;
+        out.put(&call).and_then(|()| more(&mut out))?;
+        self.awaits = Awaits::Reply;
         self.link.send(out.bytes())
     }
 
-    fn ask(&mut self, request: &Request) -> Result<Reader<'_>> {
-        self.send(request, |_| Ok(()))?;
-        self.link.receive(&mut self.reply)?;
-        answer(&self.reply)
-    }
-
-    /// Waits for a reply that begins with observed rows. Returns where the rest of it begins.
-    fn receive_rows(&mut self) -> Result<usize> {
-        self.link.receive(&mut self.reply)?;
-        let mut input = answer(&self.reply)?;
-        let rows = input.take()?;
-        wire::take_rows(&mut input, self.link.observations(&self.spec, self.num_envs)?.slice(rows), false)?;
-        Ok(self.reply.len() - input.rest().len())
+    /// Reads the error in the reply, or its answer and then the observations' values of no fixed size.
+    fn read<T>(&mut self, answer: impl FnOnce(&mut Reader, &mut Outcome) -> Result<T>) -> Result<T> {
+        let mut input = Reader::new(&self.reply);
+        input.take::<Option<Error>>()?.map_or(Ok(()), Err)?;
+        let (answer, rows) = (answer(&mut input, &mut self.spare)?, input.take()?);
+        let mut observations = self.link.observations(&self.spec, self.num_envs)?;
+        wire::take_rows(&mut input, observations.slice(rows), false).map(|()| answer)
     }
 }
 
-impl Sim for Shard {
+impl Transport for Shard {
     fn spec(&self) -> &Spec {
         &self.spec
     }
 
-    fn num_envs(&self) -> usize {
-        self.num_envs
-    }
-
-    fn start(&mut self, orders: &Orders) -> Result<()> {
-        if orders.commands.iter().all(|&command| command == Command::Hold) {
-            return Ok(());
-        }
-        let seeds =
-            if orders.commands.contains(&Command::Reset) { orders.seeds.to_vec() } else { Vec::new() };
-        let (options, recording) = (orders.options.cloned(), orders.recording);
-        self.send(&Request::Advance { seeds, options, recording }, |out| {
-            wire::put_commands(out, orders.commands)?;
-            match orders.commands.contains(&Command::Step) {
-                true => wire::put_rows(out, orders.actions, true),
-                false => Ok(()),
+    fn send(&mut self, mut call: Call) -> Result<()> {
+        match call.method {
+            Method::Close => {
+                self.awaits = Awaits::Closing;
+                self.link.start_closing();
+                return Ok(());
             }
-        })?;
-        self.started = true;
-        Ok(())
+            Method::Start if self.link.reconnect()? => {
+                self.awaits = Awaits::Nothing;
+                return self.spec.expect_same(&Description::read(&self.link.description()?)?.spec.build()?);
+            }
+            Method::Start => call.method = Method::Repair(None),
+            _ => {}
+        }
+        self.request(Some(call), |_| Ok(()))
     }
 
-    fn remote(&mut self) -> Option<&mut dyn Remote> {
-        Some(self)
+    fn send_orders(&mut self, orders: &Orders) -> Result<()> {
+        self.request(None, |out| wire::put_orders(out, orders))
     }
 
-    fn advance(&mut self, orders: &Orders, outcome: &mut Outcome) -> Result<()> {
-        if !self.started {
-            self.start(orders)?;
+    fn has_answered(&mut self) -> Result<bool> {
+        match self.awaits {
+            Awaits::Reply if !self.link.is_ready() => Ok(false),
+            Awaits::Reply => self.link.receive(&mut self.reply).map(|()| true),
+            _ => Ok(true),
         }
-        if !std::mem::take(&mut self.started) {
-            return Ok(());
+    }
+
+    fn reply(&mut self) -> Result<Reply> {
+        match self.awaits {
+            Awaits::Nothing => Ok(Reply { rebuilt: (0..self.num_envs).collect(), ..Reply::default() }),
+            Awaits::Reply => self.read(|input, _| input.take()),
+            Awaits::Closing => self.link.close().map(|()| Reply::default()),
         }
-        let rest = self.receive_rows()?;
-        let (mut input, mut next) = (Reader::new(&self.reply[rest..]), 0);
-        let some_hold = orders.commands.contains(&Command::Hold);
-        let whole = if some_hold { &mut self.spare } else { &mut *outcome };
-        whole.infos.clear();
-        while next < self.num_envs {
-            next = wire::take_outcome(&mut input, whole, next)?;
-        }
-        for env in (0..if some_hold { next } else { 0 }).filter(|&env| orders.commands[env] != Command::Hold)
-        {
-            outcome.copy_env(env, &self.spare, env);
-        }
-        Ok(())
+    }
+
+    fn outcome(&mut self, commands: &[Command], outcome: &mut Outcome) -> Result<()> {
+        self.read(|input, spare| {
+            if !commands.contains(&Command::Hold) {
+                return wire::take_outcome(input, outcome);
+            }
+            spare.clear();
+            wire::take_outcome(input, spare).map(|()| outcome.copy_from(0, spare, commands))
+        })
     }
 
     fn observe(&mut self, which: Option<&[bool]>, out: &mut RowsMut) -> Result<()> {
-        out.copy_from(self.link.observations(&self.spec, self.num_envs)?.view(), which);
-        Ok(())
+        self.link.observations(&self.spec, self.num_envs).map(|rows| out.copy_from(rows.view(), which))
     }
 
-    fn check_options(&mut self, options: &Dict) -> Result<()> {
-        match self.ask(&Request::CheckOptions(options.clone())) {
-            // The reset that follows finds the loss again, and can deal with it.
-            Err(error) if error.kind() != ErrorKind::Lost => Err(error),
-            _ => Ok(()),
-        }
-    }
-
-    fn render(&mut self, env: usize) -> Result<Value> {
-        self.ask(&Request::Render(env))?.take()
-    }
-
-    fn attribute(&mut self, env: usize, name: &str, access: Access) -> Result<Value> {
-        let request = match access {
-            Access::Get => Request::Get(env, name.into()),
-            Access::Set(value) => Request::Set(env, name.into(), value.clone()),
-            Access::Call(args, kwargs) => Request::Call(env, name.into(), args.into(), kwargs.clone()),
-        };
-        self.ask(&request)?.take()
-    }
-
-    fn save(&mut self, env: usize, state: &mut Writer) -> Result<()> {
-        let mut states = match self.saved.take() {
-            Some((next, states)) if next == env && !states.is_empty() => states,
-            _ => {
-                let (mut input, mut states) = (self.ask(&Request::Save(env))?, VecDeque::new());
-                while !input.rest().is_empty() {
-                    states.push_back(input.take_bytes()?);
-                }
-                states
-            }
-        };
-        state.append(&states.pop_front().unwrap_or_default());
-        self.saved = Some((env + 1, states));
-        Ok(())
-    }
-
-    fn load(&mut self, env: usize, state: &mut Reader) -> Result<()> {
-        // Only the env knows where its state ends.
-        let (rest, is_new) = (state.rest(), self.loading != Some(env));
-        self.send(&Request::Load { env, left: rest.len(), is_new }, |out| {
-            out.append(if is_new { rest } else { &[] });
-            Ok(())
-        })?;
-        let answer = self.receive_rows()?;
-        let left: usize = Reader::new(&self.reply[answer..]).take()?;
-        (*state, self.loading) = (Reader::new(&rest[rest.len().saturating_sub(left)..]), Some(env + 1));
-        Ok(())
-    }
-
-    fn repair(&mut self, _failed: Option<usize>) -> Result<Range<usize>> {
-        self.started = false;
-        // A shard may have been lost since the failure, unnoticed.
-        if !self.link.mend()? {
-            match self.ask(&Request::Repair).map(drop) {
-                Err(error) if error.kind() == ErrorKind::Lost => self.link.mend()?,
-                repaired => return repaired.map(|()| 0..0),
-            };
-        }
-        self.spec.expect_same(&Description::read(&mut Reader::new(&self.link.description()?))?.spec()?)?;
-        Ok(0..self.num_envs)
-    }
-
-    fn start_closing(&mut self) {
-        self.link.start_closing();
-    }
-
-    fn close(&mut self) -> Result<()> {
-        self.link.close()
-    }
-}
-
-impl Remote for Shard {
-    fn is_ready(&mut self) -> bool {
-        !self.started || self.link.is_ready()
+    fn running(&self) -> Option<usize> {
+        None
     }
 
     fn token(&self) -> usize {
         self.index
     }
 
-    fn wait_any(&mut self, tokens: &[usize]) -> Result<()> {
-        self.link.wait_any(tokens)
+    fn wait_any(&mut self, tokens: &[usize]) -> Result<bool> {
+        if self.awaits == Awaits::Reply {
+            self.link.wait_any(tokens)?;
+        }
+        Ok(true)
     }
+
+    /// `reconnect` ends a host that is stuck.
+    fn kill(&mut self) {}
 }

@@ -1,0 +1,151 @@
+//! Everything but a step or a reset that can be asked of envs, in a form that can travel.
+
+use std::ops::Range;
+
+use envyard_core::snapshot::{FORMAT_VERSION, Reader, Writer};
+use envyard_core::{Access, Dict, Result, Seed, Value};
+use serde::{Deserialize, Serialize};
+
+/// What a [`Call`] asks of its envs.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Method {
+    /// To be built, for the first time or after they were lost.
+    Start,
+    /// To refuse these reset options.
+    CheckOptions(Dict),
+    /// For their pictures or texts.
+    Render,
+    /// For an attribute.
+    Get(String),
+    /// To set an attribute.
+    Set(String, Value),
+    /// To run a method with positional and named arguments.
+    Invoke(String, Vec<Value>, Dict),
+    /// To append to their states.
+    Save,
+    /// The same, for states that only undo a `Load` before the next `Commit`. They may stand for envs that are kept.
+    Backup,
+    /// To take the rest of their states.
+    Load {
+        /// Whether the states have observations, which envs lack before their first reset.
+        is_reset: bool,
+    },
+    /// To drop what `Backup` has kept.
+    Commit,
+    /// To become usable after a failure, with the env that failed built anew.
+    Repair(Option<usize>),
+    /// To close.
+    Close,
+}
+
+impl Method {
+    /// The attribute and the use of it, if that is what is asked.
+    pub fn access(&self) -> Option<(&str, Access<'_>)> {
+        match self {
+            Self::Get(name) => Some((name, Access::Get)),
+            Self::Set(name, value) => Some((name, Access::Set(value))),
+            Self::Invoke(name, args, kwargs) => Some((name, Access::Call(args, kwargs))),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn of_attribute(name: &str, access: Access) -> Self {
+        match access {
+            Access::Get => Self::Get(name.into()),
+            Access::Set(value) => Self::Set(name.into(), value.clone()),
+            Access::Call(args, kwargs) => Self::Invoke(name.into(), args.into(), kwargs.clone()),
+        }
+    }
+
+    /// What errors call it.
+    pub(crate) fn name(&self) -> String {
+        match self {
+            Self::Get(name) | Self::Set(name, _) | Self::Invoke(name, ..) => {
+                return format!("attribute `{name}`");
+            }
+            Self::Start | Self::Repair(_) => "its constructor",
+            Self::CheckOptions(_) => "reset",
+            Self::Render => "render",
+            Self::Save => "snapshot",
+            Self::Backup | Self::Load { .. } | Self::Commit => "restore",
+            Self::Close => "close",
+        }
+        .into()
+    }
+}
+
+/// A request to some consecutive envs, counted from the first of whoever gets it.
+#[derive(Serialize, Deserialize)]
+pub struct Call {
+    /// The envs.
+    pub envs: Range<usize>,
+    /// What is asked.
+    pub method: Method,
+    /// For saving and loading, one for each of the envs.
+    pub states: Vec<EnvState>,
+}
+
+impl Call {
+    /// A call with no states.
+    pub fn new(envs: Range<usize>, method: Method) -> Self {
+        Self { envs, method, states: Vec::new() }
+    }
+}
+
+/// The answer to a [`Call`].
+#[derive(Default, Serialize, Deserialize)]
+pub struct Reply {
+    /// Each env's picture or attribute.
+    pub values: Vec<Value>,
+    /// Each env's state.
+    pub states: Vec<EnvState>,
+    /// The envs that have been built anew.
+    pub rebuilt: Vec<usize>,
+}
+
+/// One env's state, which the layers write and read in turn from the outside in.
+#[derive(Default, Serialize, Deserialize)]
+pub struct EnvState {
+    pub(crate) history: History,
+    /// The seed that the env was last given. The outermost layer keeps it in `bytes`.
+    pub(crate) seed: Option<Seed>,
+    pub(crate) bytes: Writer,
+    /// The format of the bytes, and how many have been read.
+    pub(crate) version: u32,
+    pub(crate) read: usize,
+}
+
+/// What building an env anew needs to know of its past.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct History {
+    /// What `set_attr` has set, in order.
+    pub attributes: Vec<(String, Value)>,
+    pub failures: u32,
+    pub rebuilds: u32,
+}
+
+impl EnvState {
+    /// An empty state, with room for a small env's.
+    pub(crate) fn new() -> Self {
+        Self { bytes: Writer::after(Vec::with_capacity(192)), version: FORMAT_VERSION, ..Self::default() }
+    }
+
+    /// Where to append.
+    pub fn writer(&mut self) -> &mut Writer {
+        &mut self.bytes
+    }
+
+    /// Reads on from where the last reader stopped.
+    pub fn read<T>(&mut self, read: impl FnOnce(&mut Reader) -> Result<T>) -> Result<T> {
+        let mut reader = Reader::new(&self.bytes.bytes()[self.read..]);
+        reader.version = self.version;
+        let value = read(&mut reader)?;
+        self.read = self.bytes.bytes().len() - reader.rest().len();
+        Ok(value)
+    }
+
+    /// Reads all that is left, or fails.
+    pub fn read_rest<T>(&mut self, read: impl FnOnce(&mut Reader) -> Result<T>) -> Result<T> {
+        self.read(|reader| read(reader).and_then(|value| reader.clone().finish().map(|()| value)))
+    }
+}

@@ -1,0 +1,279 @@
+//! The episode rules: seeds, masked resets and the three modes of autoreset.
+
+use std::task::{Poll, ready};
+
+use envyard_core::{
+    Autoreset, Command, Dict, Error, Event, Orders, Outcome, Result, Rows, Seed, bail, catch_panic,
+};
+
+use crate::call::EnvState;
+use crate::chunk::Chunk;
+use crate::info_keys;
+use crate::layers::SameStep;
+use crate::options::PoolOptions;
+use crate::reset::{Reset, Seeds};
+use crate::step::{Step, StepView, Targets};
+
+/// The first value of an env's state: whether it awaits a reset, its step count, its last seed, which agents are
+/// present and live, and its last info.
+pub(crate) type SavedEpisode = (bool, u32, Option<Seed>, [Vec<bool>; 2], Dict);
+
+/// A chunk, and the rules that turn a caller's calls into its commands.
+///
+/// A call is `plan_reset` or `plan_step`, then `advance` until that is ready, then `deliver`.
+pub(crate) struct Episodes {
+    pub chunk: Chunk,
+    /// The index of the chunk's first env, as seeds and errors count.
+    first_env: usize,
+    autoreset: Autoreset,
+    has_statistics: bool,
+    has_restarts: bool,
+    /// Whether the call under way reports envs that were built anew after a failure.
+    has_recovered: bool,
+    /// Whether anyone wants records.
+    pub recording: bool,
+    commands: Vec<Command>,
+    /// The seeds and options of the reset under way.
+    seeds: Vec<Option<Seed>>,
+    options: Vec<Option<Dict>>,
+    /// The envs that the latest call was for, unless it was for all.
+    pub chosen: Option<Vec<bool>>,
+    /// Held envs keep theirs, so `over` says at all times which episodes have ended.
+    pub outcome: Outcome,
+    /// By slot, the agents that act in the next step. Empty for single-agent envs.
+    pub live: Vec<bool>,
+    same_step: Option<SameStep>,
+    pub last_seeds: Vec<Option<Seed>>,
+    steps: Vec<u32>,
+    /// Envs that were built anew after a failure, and its text if it was another env's.
+    pub rebuilt: Vec<(usize, Option<String>)>,
+}
+
+impl AsMut<Chunk> for Episodes {
+    #[inline]
+    fn as_mut(&mut self) -> &mut Chunk {
+        &mut self.chunk
+    }
+}
+
+impl Episodes {
+    pub fn new(chunk: Chunk, options: &PoolOptions) -> Self {
+        let (spec, len) = (chunk.spec(), chunk.rows.len());
+        Self {
+            first_env: options.first_env + chunk.rows.start,
+            autoreset: options.autoreset,
+            has_statistics: options.episode_statistics,
+            has_restarts: options.restarts > 0,
+            has_recovered: false,
+            recording: false,
+            commands: vec![Command::Hold; len],
+            seeds: Vec::new(),
+            options: Vec::new(),
+            chosen: None,
+            outcome: Outcome::new(spec, len),
+            live: vec![false; len * spec.agents.len()],
+            same_step: (options.autoreset == Autoreset::SameStep).then(|| SameStep::new(spec, len)),
+            last_seeds: vec![None; len],
+            steps: vec![0; len],
+            rebuilt: Vec::new(),
+            chunk,
+        }
+    }
+
+    /// Whether this env has ended and not yet started again, so that it takes no action.
+    #[inline]
+    pub fn awaits_reset(&self, env: usize) -> bool {
+        self.same_step.is_none() && self.outcome.over[env]
+    }
+
+    #[inline]
+    fn choose(&mut self, which: Option<&[bool]>) {
+        self.seeds.clear();
+        self.options.clear();
+        self.has_recovered = false;
+        let Some(which) = which else {
+            self.chosen = None;
+            return self.outcome.clear();
+        };
+        which.clone_into(self.chosen.get_or_insert_default());
+        self.outcome.events.clear();
+        for (env, &chosen) in which.iter().enumerate() {
+            match chosen {
+                true => self.outcome.clear_env(env),
+                false => self.commands[env] = Command::Hold,
+            }
+        }
+    }
+
+    /// Plans this chunk's part of a reset of the envs in `mask`, or of all.
+    pub fn plan_reset(&mut self, reset: &Reset, mask: Option<&[bool]>) {
+        let rows = self.chunk.rows.clone();
+        self.commands.fill(Command::Reset);
+        self.choose(mask.map(|mask| &mask[rows.clone()]));
+        match reset.each_options.get(rows.clone()) {
+            Some(each) => self.options.extend_from_slice(each),
+            None => self.options.push(reset.options.clone()),
+        }
+        match &reset.seeds {
+            Seeds::None => {}
+            Seeds::From(seed) => {
+                self.seeds.extend((0..rows.len()).map(|env| Some(seed.plus(self.first_env + env))))
+            }
+            Seeds::Each(seeds) => self.seeds.extend_from_slice(&seeds[rows.clone()]),
+        }
+        for (env, seed) in self.seeds.iter().enumerate() {
+            if seed.is_some() && self.commands[env] == Command::Reset {
+                self.last_seeds[env].clone_from(seed);
+            }
+        }
+        for (env, cause) in self.rebuilt.drain(..) {
+            // Layers may go on with an episode after an unseeded reset, and a new env has none.
+            if !self.has_restarts {
+                self.seeds.resize(rows.len(), None);
+                self.seeds[env].get_or_insert_with(Seed::from_entropy);
+            }
+            self.has_recovered |= cause.is_some();
+            self.outcome.events.extend(cause.map(|cause| (env, Event::Restarted(cause))));
+        }
+    }
+
+    /// Plans a step of the envs in `which`, or of all.
+    #[inline]
+    pub fn plan_step(&mut self, which: Option<&[bool]>) {
+        let resets = self.autoreset == Autoreset::NextStep;
+        for (command, &over) in self.commands.iter_mut().zip(&self.outcome.over) {
+            *command = if over & resets { Command::NextEpisode } else { Command::Step };
+        }
+        self.choose(which);
+    }
+
+    /// Carries out the plan or, if it is `resumed`, goes on with that.
+    #[inline]
+    pub fn advance(&mut self, actions: Rows, resumed: bool) -> Poll<Result<()>> {
+        let Self { chunk, commands, seeds, options, live, outcome, recording, .. } = self;
+        let orders = Orders { commands, actions, seeds, options, live, recording: *recording };
+        let advanced = catch_panic(None, || match &mut self.same_step {
+            None => Ok(chunk.stack().advance(&orders, outcome, resumed)),
+            Some(same_step) => Ok(chunk.stack().advance_below(same_step, &orders, outcome, resumed)),
+        });
+        ready!(advanced.unwrap_or_else(|panic| Poll::Ready(Err(panic)))).map_err(|error| self.fail(error))?;
+
+        let reserved = [self.has_statistics, self.has_restarts || self.has_recovered, self.recording];
+        let Self { commands, outcome, live, steps, .. } = self;
+        note_moves(commands, outcome, live, steps);
+        info_keys::reserve(&mut outcome.infos, commands, reserved);
+        let mut events_of_step = 0;
+        if let Some(same_step) = self.same_step.as_mut().filter(|same_step| same_step.has_reset) {
+            let SameStep { finals, commands, spare, .. } = same_step;
+            events_of_step = same_step.events_of_step;
+            note_moves(commands, spare, live, steps);
+            info_keys::reserve(&mut finals.infos, commands, reserved);
+            let last =
+                outcome.events[..events_of_step].iter().filter(|(env, _)| commands[*env] != Command::Hold);
+            last.for_each(|event| info_keys::write(&mut finals.infos, event));
+        }
+        for (at, event) in outcome.events.iter().enumerate() {
+            // The statistics stay where they are in the other modes, too.
+            if at >= events_of_step || matches!(event.1, Event::Episode { .. }) {
+                info_keys::write(&mut outcome.infos, event);
+            }
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    /// Writes the observations, rewards and flags.
+    #[inline]
+    pub fn deliver(&mut self, targets: &mut Targets) -> Result<()> {
+        if !targets.rewards.is_empty() {
+            targets.rewards.copy_from_slice(&self.outcome.rewards);
+            targets.terminated.copy_from_slice(&self.outcome.terminated);
+            targets.truncated.copy_from_slice(&self.outcome.truncated);
+        }
+        self.chunk.observe(None, &mut targets.observations).map_err(|error| self.fail(error))
+    }
+
+    /// What the latest call has given besides what [`Episodes::deliver`] writes.
+    #[inline]
+    pub fn view(&self) -> StepView<'_> {
+        let Outcome { present, over, infos, events, .. } = &self.outcome;
+        let finals = self.same_step.as_ref().filter(|it| it.has_reset).map(|it| &it.finals);
+        StepView { present, live: &self.live, over, infos, events, finals }
+    }
+
+    /// Adds that to the results of a larger batch, from `row` on.
+    #[inline]
+    pub fn report(&self, row: usize, step: &mut Step) {
+        step.acted[row..]
+            .iter_mut()
+            .zip(&self.commands)
+            .for_each(|(acted, &it)| *acted = it == Command::Step);
+        step.add(row, self.view(), self.chosen.as_deref());
+    }
+
+    /// Gives a failure of the plan its address.
+    #[cold]
+    fn fail(&self, error: Error) -> Error {
+        let env = error.env_index().filter(|&env| env < self.commands.len());
+        let resets = self.same_step.as_ref().filter(|same_step| same_step.has_reset);
+        let call = resets.map_or(&self.commands, |resets| &resets.commands)[env.unwrap_or(0)].call();
+        match env {
+            Some(env) => self.address(error.during(call), env),
+            None if error.is_env_fault() => {
+                let envs = self.first_env..self.first_env + self.commands.len();
+                error.during(call).context(format_args!("one of the envs {envs:?}"))
+            }
+            None => error,
+        }
+    }
+
+    /// Names one of the chunk's envs in an error, with its seed and step count.
+    pub fn address(&self, error: Error, env: usize) -> Error {
+        error.at_env(self.first_env + env).in_episode(self.last_seeds[env].clone(), self.steps[env].into())
+    }
+
+    /// Begins one env's state.
+    pub fn save(&self, env: usize) -> Result<EnvState> {
+        let (ended, mut state) = (self.awaits_reset(env), EnvState::new());
+        let [present, live] = [&self.outcome.present, &self.live]
+            .map(|flags| flags.get(self.outcome.slots(env)).unwrap_or_default());
+        // After a same-step autoreset, `present` is of the episode that has gone.
+        let agents = (if self.outcome.over[env] && !ended { live } else { present }, live);
+        let saved = (ended, self.steps[env], &self.last_seeds[env], agents, self.outcome.infos.of(env));
+        state.writer().put(&saved).map(|()| state)
+    }
+
+    /// Reads back what `save` wrote. Unless `trusted`, an info that would run code is refused.
+    pub fn load(&mut self, env: usize, state: &mut EnvState, trusted: bool) -> Result<()> {
+        let (ended, steps, seed, [present, live], info): SavedEpisode = state.read(|state| state.take())?;
+        if !trusted && info.iter().any(|(key, value)| key.holds_pickle() || value.holds_pickle()) {
+            bail!(Snapshot, "the snapshot of a native env holds a Python pickle");
+        }
+        if [present.len(), live.len()] != [self.live.len() / self.steps.len(); 2] {
+            bail!(Snapshot, "the saved state is of {} agents", present.len());
+        }
+        self.outcome.clear_env(env);
+        self.outcome.infos.extend(env, info);
+        let slots = self.outcome.slots(env);
+        self.live.get_mut(slots.clone()).unwrap_or_default().copy_from_slice(&live);
+        self.outcome.present.get_mut(slots).unwrap_or_default().copy_from_slice(&present);
+        state.seed.clone_from(&seed);
+        (self.outcome.over[env], self.steps[env], self.last_seeds[env]) = (ended, steps, seed);
+        self.same_step.iter_mut().for_each(|same_step| same_step.has_reset = false);
+        self.outcome.events.clear();
+        self.rebuilt.clear();
+        (self.commands[env], self.chosen) = (Command::Hold, None);
+        Ok(())
+    }
+}
+
+/// Counts the steps of the envs that did not hold, and notes which of their agents play on.
+#[inline]
+fn note_moves(commands: &[Command], outcome: &Outcome, live: &mut [bool], steps: &mut [u32]) {
+    steps.iter_mut().zip(commands).for_each(|(steps, command)| *steps = command.count(*steps));
+    for env in Orders::bare(commands).moving().take(if live.is_empty() { 0 } else { usize::MAX }) {
+        for slot in outcome.slots(env) {
+            live[slot] = outcome.present[slot]
+                & !(outcome.terminated[slot] | outcome.truncated[slot] | outcome.over[env]);
+        }
+    }
+}

@@ -1,0 +1,273 @@
+//! Builds failed envs anew, as they were set up, and with `restarts` hides the failure from the layers above.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::task::{Poll, ready};
+
+use envyard_core::{
+    Command, Error, ErrorKind, Event, ObservationCache, Orders, Outcome, Result, RowsMut, Seed, SeedSequence,
+    Value, bail,
+};
+
+use crate::call::{Call, EnvState, Method, Reply};
+use crate::driver::Driver;
+use crate::remote::{MayWait, Remote, serve};
+
+/// A driver, and what it takes to bring its envs back.
+pub(crate) struct Supervisor {
+    pub driver: Box<dyn Driver>,
+    /// The envs' indices, as the user counts them.
+    envs: Range<usize>,
+    /// By env, what `set_attr` has set.
+    attributes: BTreeMap<usize, Vec<(String, Value)>>,
+    /// The call that is under way, if its success must be noted.
+    setting: Option<(Range<usize>, String, Value)>,
+    failed: Option<usize>,
+    restarts: Option<Restarts>,
+}
+
+struct Restarts {
+    allowed: u32,
+    /// Whether other failures have been dealt with further in.
+    only_losses: bool,
+    envs: Vec<Record>,
+    /// The last good observations, since a failed env cannot be asked for them.
+    observations: ObservationCache,
+    /// What is left to do of the current orders.
+    commands: Vec<Command>,
+    seeds: Vec<Option<Seed>>,
+}
+
+#[derive(Clone, Default)]
+struct Record {
+    failures: u32,
+    rebuilds: u32,
+    seed: Option<Seed>,
+    /// Rebuilt and not yet reset.
+    is_unstarted: bool,
+    /// The cause of a rebuild that the caller has not heard of.
+    untold: Option<String>,
+}
+
+impl Restarts {
+    /// Sets the command of one env. A rebuilt env cannot step, and must not replay its first episodes.
+    fn plan(&mut self, env: usize, orders: &Orders) {
+        let Record { is_unstarted, seed, rebuilds, .. } = &self.envs[env];
+        (self.commands[env], self.seeds[env]) = match (orders.commands[env], orders.seed(env)) {
+            (Command::Step, _) if *is_unstarted => (Command::Hold, None),
+            (command, None) if *is_unstarted && command.starts_episode() => {
+                let derive =
+                    |seed| Seed::from_words(&SeedSequence::spawned(seed, &[*rebuilds]).generate_state::<1>());
+                (Command::Reset, seed.as_ref().map(derive))
+            }
+            (command, seed) => (command, seed.cloned()),
+        };
+        self.observations.is_stale[env] |= self.commands[env] != Command::Hold;
+    }
+
+    /// A lost episode is truncated with no reward, for the agents that were in it.
+    fn report(&mut self, env: usize, orders: &Orders, outcome: &mut Outcome) {
+        let (record, slots) = (&mut self.envs[env], outcome.slots(env));
+        record.is_unstarted &= !orders.commands[env].starts_episode();
+        record.seed = orders.seed(env).cloned().or(record.seed.take());
+        if record.is_unstarted {
+            let live = orders.live.get(slots.clone()).unwrap_or_default();
+            outcome.present.get_mut(slots).unwrap_or_default().copy_from_slice(live);
+            outcome.truncate(env);
+        }
+        outcome.events.extend(record.untold.take().map(|cause| (env, Event::Restarted(cause))));
+    }
+}
+
+impl MayWait for Supervisor {
+    fn remote(&mut self) -> Option<&mut Remote> {
+        self.driver.remote()
+    }
+}
+
+impl Supervisor {
+    /// Each env is restarted `allowed` times: after any failure of its own, or only after the loss of its shard.
+    pub fn new(driver: Box<dyn Driver>, envs: Range<usize>, allowed: u32, only_losses: bool) -> Self {
+        let restarts = (allowed > 0).then(|| Restarts {
+            allowed,
+            only_losses,
+            envs: vec![Record::default(); envs.len()],
+            observations: ObservationCache::new(&driver.spec().observation, envs.len()),
+            commands: vec![Command::Hold; envs.len()],
+            seeds: vec![None; envs.len()],
+        });
+        Self { driver, envs, attributes: BTreeMap::new(), setting: None, failed: None, restarts }
+    }
+
+    #[cold]
+    fn note(&mut self, error: Error) -> Error {
+        if error.is_env_fault() {
+            self.failed = Some(error.env_index().unwrap_or(0));
+        }
+        error
+    }
+
+    #[inline]
+    pub fn advance(&mut self, orders: &Orders, outcome: &mut Outcome, resumed: bool) -> Poll<Result<()>> {
+        match self.restarts {
+            None => self.driver.advance(orders, outcome, resumed).map_err(|error| self.note(error)),
+            Some(_) => self.advance_or_restart(orders, outcome, resumed),
+        }
+    }
+
+    fn advance_or_restart(
+        &mut self,
+        orders: &Orders,
+        outcome: &mut Outcome,
+        mut resumed: bool,
+    ) -> Poll<Result<()>> {
+        let mut unplanned = Vec::new();
+        if let (Some(restarts), false) = (&mut self.restarts, resumed) {
+            (0..self.envs.len()).for_each(|env| restarts.plan(env, orders));
+        }
+        while let Some(restarts) = &mut self.restarts {
+            for env in unplanned.drain(..).filter(|&env: &usize| orders.commands[env] != Command::Hold) {
+                outcome.clear_env(env);
+                restarts.plan(env, orders);
+            }
+            let left = Orders { commands: &restarts.commands, seeds: &restarts.seeds, ..*orders };
+            let advanced = ready!(self.driver.advance(&left, outcome, std::mem::take(&mut resumed)));
+            let done =
+                advanced.as_ref().map_or_else(|error| error.env_index().unwrap_or(0), |()| self.envs.len());
+            let moved = std::mem::take(&mut outcome.moved);
+            for (env, command) in restarts.commands.iter_mut().enumerate() {
+                *command = if env < done || moved.get(env) == Some(&true) { Command::Hold } else { *command };
+            }
+            let observe = |which: Option<&[bool]>, out: &mut RowsMut| self.driver.observe(which, out);
+            match advanced.and_then(|()| restarts.observations.refresh(observe).map(drop)) {
+                Err(error) => unplanned = self.restart(error)?,
+                Ok(()) => {
+                    orders.moving().for_each(|env| restarts.report(env, orders, outcome));
+                    break;
+                }
+            }
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    /// Rebuilds after `error`, and returns the envs that were lost, or the error if it has come too often.
+    fn restart(&mut self, mut error: Error) -> Result<Vec<usize>> {
+        loop {
+            error = self.note(error);
+            let Some(restarts) = &mut self.restarts else { return Err(error) };
+            let blamed = &mut restarts.envs[error.env_index().map_or(0..self.envs.len(), |env| env..env + 1)];
+            let is_ours =
+                if restarts.only_losses { error.kind() == ErrorKind::Lost } else { error.is_env_fault() };
+            if !is_ours || blamed.iter().any(|env| env.failures >= restarts.allowed) {
+                return Err(error);
+            }
+            blamed.iter_mut().for_each(|env| env.failures += 1);
+            let cause = error.clone().offset_env(self.envs.start).to_string();
+            log::warn!("restarting after a failure of {cause}");
+            match self.call_now(Call::new(0..self.envs.len(), Method::Repair(None))) {
+                Err(next) => error = next.during("its constructor"),
+                Ok(Reply { rebuilt, .. }) => {
+                    let records =
+                        self.restarts.iter_mut().flat_map(|restarts| restarts.envs.iter_mut().enumerate());
+                    records
+                        .filter(|(env, _)| rebuilt.contains(env))
+                        .for_each(|it| it.1.untold = Some(cause.clone()));
+                    return Ok(rebuilt);
+                }
+            }
+        }
+    }
+
+    #[inline]
+    pub fn observe(&mut self, which: Option<&[bool]>, out: &mut RowsMut) -> Result<()> {
+        let mut observe = |which: Option<&[bool]>, out: &mut RowsMut| self.driver.observe(which, out);
+        let observed = match &mut self.restarts {
+            None => observe(which, out),
+            Some(restarts) => restarts.observations.refresh(observe).map(|rows| out.copy_from(rows, which)),
+        };
+        observed.map_err(|error| self.note(error))
+    }
+
+    pub fn call_now(&mut self, call: Call) -> Result<Reply> {
+        let mut call = Some(call);
+        serve(std::slice::from_mut(self), |only| only[0].call(call.take()))
+    }
+
+    pub fn call(&mut self, mut call: Option<Call>) -> Poll<Result<Reply>> {
+        if let Some(Call { envs, method, states }) = &mut call {
+            self.setting = None;
+            let mut states = envs.clone().zip(states);
+            match method {
+                // A rebuilt env must not replay its random numbers.
+                Method::Set(name, value) if name != "np_random" => {
+                    self.setting = Some((envs.clone(), name.clone(), value.clone()))
+                }
+                Method::Save => states.try_for_each(|(env, state)| self.save(env, state, true))?,
+                Method::Backup => states.try_for_each(|(env, state)| self.save(env, state, false))?,
+                Method::Load { is_reset } => states.for_each(|(env, state)| self.load(env, state, *is_reset)),
+                Method::Repair(failed) => *failed = self.failed,
+                _ => {}
+            }
+        }
+        let reply = ready!(self.driver.call(call))?;
+        if let Some((envs, name, value)) = self.setting.take() {
+            for env in envs {
+                let attributes = self.attributes.entry(env).or_default();
+                attributes.retain(|(earlier, _)| *earlier != name);
+                attributes.push((name.clone(), value.clone()));
+            }
+        }
+        reply.rebuilt.iter().try_for_each(|&env| self.set_up(env))?;
+        Poll::Ready(Ok(reply))
+    }
+
+    /// Brings an env that is new to where its constructor and `set_attr` had brought the old one.
+    fn set_up(&mut self, env: usize) -> Result<()> {
+        self.failed = None;
+        if let Some(Restarts { envs, observations, .. }) = &mut self.restarts {
+            (envs[env].rebuilds, envs[env].is_unstarted) = (envs[env].rebuilds + 1, true);
+            observations.is_stale[env] = false;
+        }
+        for (name, value) in self.attributes.get(&env).cloned().unwrap_or_default() {
+            match self.call_now(Call::new(env..env + 1, Method::Set(name.clone(), value))) {
+                Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
+                // Some can be set only in the middle of an episode, and go with it.
+                Err(error) => log::warn!(
+                    "the rebuilt env {} refuses its `{name}`: {}",
+                    self.envs.start + env,
+                    error.message()
+                ),
+                Ok(_) => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn save(&self, env: usize, state: &mut EnvState, is_for_caller: bool) -> Result<()> {
+        let history = &mut state.history;
+        history.attributes = self.attributes.get(&env).cloned().unwrap_or_default();
+        let Some(record) = self.restarts.as_ref().map(|restarts| &restarts.envs[env]) else { return Ok(()) };
+        if record.is_unstarted && is_for_caller {
+            bail!(
+                Snapshot,
+                "env {} has just been restarted and has no episode yet; step once more",
+                self.envs.start + env
+            );
+        }
+        (history.failures, history.rebuilds) =
+            (history.failures.max(record.failures), history.rebuilds.max(record.rebuilds));
+        Ok(())
+    }
+
+    fn load(&mut self, env: usize, EnvState { history, seed, .. }: &EnvState, is_reset: bool) {
+        match history.attributes.is_empty() {
+            true => self.attributes.remove(&env),
+            false => self.attributes.insert(env, history.attributes.clone()),
+        };
+        if let Some(restarts) = &mut self.restarts {
+            let (failures, rebuilds, seed) = (history.failures, history.rebuilds, seed.clone());
+            restarts.envs[env] = Record { failures, rebuilds, seed, ..Record::default() };
+            restarts.observations.is_stale[env] = is_reset;
+        }
+    }
+}

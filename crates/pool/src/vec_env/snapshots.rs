@@ -1,0 +1,169 @@
+//! Saves and restores a whole pool, or one env of it.
+
+use std::ops::Range;
+
+use envyard_core::snapshot::{Header, Reader, digest};
+use envyard_core::{Error, ErrorKind, Result, RowsMut};
+
+use super::{State, VecEnv, complete};
+use crate::call::{Call, Method};
+use crate::snapshot_format::Snapshot;
+use crate::step::{Step, Targets};
+
+impl VecEnv {
+    /// The state of every env, from which [`VecEnv::restore`] continues exactly.
+    pub fn snapshot(&mut self) -> Result<Vec<u8>> {
+        self.save(None)
+    }
+
+    /// The state of one env, without what filters have learnt from all.
+    pub fn snapshot_env(&mut self, env: usize) -> Result<Vec<u8>> {
+        self.locate(env)?;
+        self.save(Some(env))
+    }
+
+    /// Returns every env to a snapshot, and gives the observations and infos of that moment.
+    ///
+    /// A Python env is unpickled, which runs code: restore only what you trust.
+    pub fn restore(&mut self, snapshot: &[u8]) -> Result<Step> {
+        self.restored(None, snapshot)
+    }
+
+    /// Puts the snapshot of one env into any slot. The others stay as they are.
+    pub fn restore_env(&mut self, env: usize, snapshot: &[u8]) -> Result<Step> {
+        self.locate(env)?;
+        self.restored(Some(env), snapshot)
+    }
+
+    /// [`VecEnv::restore`] into memory that a binding owns. [`VecEnv::view`] has the rest.
+    #[doc(hidden)]
+    pub fn restore_raw(&mut self, snapshot: &[u8], observations: RowsMut) -> Result<()> {
+        self.load(None, snapshot, observations)
+    }
+
+    fn restored(&mut self, only: Option<usize>, snapshot: &[u8]) -> Result<Step> {
+        let mut step = self.blank_step();
+        self.load(only, snapshot, step.observations.rows_mut())?;
+        complete(&self.chunks, &mut step);
+        step.acted.fill(false);
+        Ok(step)
+    }
+
+    fn rows(&self, only: Option<usize>) -> Range<usize> {
+        only.map_or(0..self.num_envs(), |env| env..env + 1)
+    }
+
+    fn header(&self, rows: Range<usize>) -> Result<Header> {
+        let (options, spec) = (&self.options, self.spec());
+        let mut settings: Vec<_> = [
+            ("env", options.id.clone()),
+            ("backend", self.backend().to_owned()),
+            ("autoreset_mode", format!("{:?}", options.autoreset)),
+            ("max_episode_steps", self.max_episode_steps().map_or("none".into(), |limit| limit.to_string())),
+            ("episode_statistics", options.episode_statistics.to_string()),
+        ]
+        .map(|(name, text)| (name.to_owned(), text))
+        .into();
+        settings.extend(options.settings.iter().cloned());
+        if let Some(own) = options.own_settings.get(rows.clone()) {
+            settings.push(("env_kwargs".into(), digest(&own)?));
+        }
+        let leaves = spec.observation.leaves().iter().chain(spec.action.leaves());
+        let leaves: Vec<_> = leaves.map(|leaf| (&leaf.path, leaf.dtype, &leaf.shape)).collect();
+        settings.push(("layout of spaces".into(), digest(&leaves)?));
+        Ok(Header { num_envs: rows.len(), settings })
+    }
+
+    /// Fails unless a snapshot with the `saved` header fits these envs.
+    fn expect_header(&self, rows: Range<usize>, mut saved: Header, version: u32) -> Result<()> {
+        let (mut ours, by_env) = (self.header(rows)?, &self.blueprint.checked_by_env);
+        // Format 1 has those arguments in its digest of the envs' own, too.
+        let is_compared = |(name, _): &(String, String)| {
+            !by_env
+                .iter()
+                .any(|key| *name == format!("argument {key:?}") || (version == 1 && name == "env_kwargs"))
+        };
+        [&mut ours, &mut saved].into_iter().for_each(|header| header.settings.retain(is_compared));
+        ours.expect(&saved)
+    }
+
+    fn state_of(&mut self, only: Option<usize>, method: Method) -> Result<Snapshot> {
+        let envs = self.rows(only);
+        let begin = |row| self.locate(row).and_then(|(chunk, env)| self.chunks[chunk].save(env));
+        let states = envs.clone().map(begin).collect::<Result<_>>()?;
+        let states = self.ask(Call { envs, method, states })?.states;
+        let learnt = Some((self.filter_statistics()?, self.frozen_filters()?)).filter(|_| only.is_none());
+        Ok(Snapshot { is_reset: !matches!(self.state, State::Fresh), states, learnt })
+    }
+
+    fn save(&mut self, only: Option<usize>) -> Result<Vec<u8>> {
+        self.expect_unbroken()?;
+        self.expect_received().map_err(|error| refusal(error.context("no snapshot can be made")))?;
+        self.state_of(only, Method::Save)?.write(&self.header(self.rows(only))?)
+    }
+
+    /// Loads the states and, if the envs have them by then, writes the observations.
+    fn apply(
+        &mut self,
+        envs: Range<usize>,
+        snapshot: Snapshot,
+        trusted: bool,
+        out: &mut RowsMut,
+    ) -> Result<()> {
+        let Snapshot { is_reset, mut states, learnt } = snapshot;
+        for (row, state) in envs.clone().zip(&mut states) {
+            let (chunk, env) = self.locate(row)?;
+            self.chunks[chunk].load(env, state, trusted)?;
+        }
+        self.ask(Call { envs, method: Method::Load { is_reset }, states })?;
+        if let Some((statistics, frozen)) = learnt {
+            self.set_filter_statistics(&statistics)?;
+            self.set_frozen_filters(&frozen)?;
+        }
+        for chunk in self.chunks.iter_mut().filter(|_| is_reset) {
+            chunk.deliver(&mut Targets::observations(out.slice(chunk.chunk.rows.clone())))?;
+        }
+        Ok(())
+    }
+
+    fn load(&mut self, only: Option<usize>, bytes: &[u8], mut observations: RowsMut) -> Result<()> {
+        let (rows, is_whole) = (self.rows(only), self.rows(only).len() == self.num_envs());
+        if is_whole { self.expect_open() } else { self.expect_running().and(self.expect_received()) }?;
+        let (header, body) = Reader::open(bytes)?;
+        self.expect_header(rows.clone(), header, body.version)?;
+        let has_learnt = only.is_none() && !self.frozen_filters()?.is_empty();
+        let snapshot = Snapshot::read(body, rows.len(), has_learnt)?;
+        let is_reset = snapshot.is_reset;
+        if !is_reset && !is_whole {
+            envyard_core::bail!(Snapshot, "the saved env had not been reset, and the others here have");
+        }
+        self.repair()?;
+        // What is here now, to go back to if some env refuses its state after others have taken theirs.
+        let backup = match &self.state {
+            State::Broken(cause) => Err(cause.clone()),
+            _ => self.state_of(only, Method::Backup),
+        };
+        let loaded = self.apply(rows.clone(), snapshot, self.workers.is_some(), &mut observations);
+        match &loaded {
+            Ok(()) => self.state = if is_reset { State::Running } else { State::Fresh },
+            Err(error) if error.kind() == ErrorKind::Interrupted => return loaded,
+            Err(error) => {
+                let undone =
+                    backup.and_then(|backup| self.apply(rows.clone(), backup, true, &mut observations));
+                if undone.is_err() && !matches!(self.state, State::Fresh) {
+                    self.state = State::Broken(error.clone());
+                }
+            }
+        }
+        match self.ask(Call::new(rows, Method::Commit)) {
+            Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
+            Err(error) if loaded.is_ok() => log::warn!("an env that was replaced has not closed: {error}"),
+            _ => {}
+        }
+        loaded.map_err(refusal)
+    }
+}
+
+fn refusal(error: Error) -> Error {
+    if error.kind() == ErrorKind::Interrupted { error } else { error.with_kind(ErrorKind::Snapshot) }
+}
