@@ -229,9 +229,10 @@ def test_normalisation_counts_each_observation_once_where_gymnasium_has_no_rule(
             moments.update(seen[over])
         assert_same(got, scaled(seen))
         mask = np.arange(9000) % 50 == step
-        got, seen = (envs.reset(options={"reset_mask": mask})[0] for envs in (ours, raw))
+        after, seen = (envs.reset(options={"reset_mask": mask})[0] for envs in (ours, raw))
         moments.update(seen[mask])
-        assert_same(got, scaled(seen))
+        assert_same(after, np.where(mask[:, None], scaled(seen), got))
+    assert_same(ours.restore(ours.snapshot())[0], after)
 
 
 def test_a_masked_reset_forgets_only_the_returns_of_its_envs(make_vec):

@@ -174,8 +174,12 @@ def test_a_lost_life_ends_the_episode_and_the_game_goes_on():
 
     assert play_until_terminated(envs, rng)[1]["lives"][0] == 2
     _, info = envs.reset()
-    assert info["lives"][0] == 3, "a caller's reset restarts the game"
+    assert info["lives"][0] == 2, "a reset right after a lost life goes on with the game"
+    _, info = envs.reset()
+    assert info["lives"][0] == 3, "a reset in the middle of a life restarts it"
     assert info["episode_frame_number"][0] < 50
+    assert play_until_terminated(envs, rng)[1]["lives"][0] == 2
+    assert envs.reset(seed=1)[1]["lives"][0] == 3, "and so does a seeded one"
 
 
 def test_a_game_that_ends_while_starting_is_really_reset():
