@@ -26,6 +26,8 @@ pub struct Blueprint {
     pub step_cost: Duration,
     /// How many envs step at once in SIMD lanes. Chunks hold whole blocks of this many.
     pub lanes: usize,
+    /// Smaller chunks cost more for each env, so a thread gets several chunks only if each holds this many.
+    pub preferred_chunk: usize,
     /// Whether the envs apply the time limit themselves, so that the pool only reports it.
     pub ends_at_limit: bool,
     /// Arguments that a snapshot does not compare, since the env compares what they stand for when it is restored.
@@ -65,6 +67,7 @@ impl Blueprint {
             reward_threshold: None,
             step_cost: Duration::from_micros(20),
             lanes: 1,
+            preferred_chunk: 1,
             ends_at_limit: false,
             checked_by_env: Vec::new(),
             in_one_piece: false,
@@ -107,6 +110,11 @@ impl Blueprint {
     /// Sets how many envs step at once in SIMD lanes.
     pub fn lanes(self, lanes: usize) -> Self {
         Self { lanes: lanes.max(1), ..self }
+    }
+
+    /// Sets how many envs a chunk needs to run at full speed.
+    pub fn preferred_chunk(self, envs: usize) -> Self {
+        Self { preferred_chunk: envs.max(1), ..self }
     }
 
     /// Keeps all envs in one batch.

@@ -36,7 +36,13 @@ impl From<Blueprint> for Envs {
 }
 
 /// Enough chunks to even out the threads' loads, but none so small that handling it costs as much as its envs.
-fn native_chunks(envs: Range<usize>, threads: usize, cost: Duration, first_ready: bool) -> Vec<Range<usize>> {
+fn native_chunks(
+    envs: Range<usize>,
+    preferred: usize,
+    threads: usize,
+    cost: Duration,
+    first_ready: bool,
+) -> Vec<Range<usize>> {
     const CHUNK_COST: Duration = Duration::from_micros(12);
     const MOST_PER_THREAD: usize = 8;
     /// Larger chunks would fall out of the cache between stepping and observing.
@@ -51,7 +57,8 @@ fn native_chunks(envs: Range<usize>, threads: usize, cost: Duration, first_ready
     }
     let busy_threads = threads.min(cost.div_duration_f64(WORTH_SHARING / 2) as usize).max(1);
     let per_thread = (cost.div_duration_f64(CHUNK_COST) as usize / busy_threads).clamp(1, MOST_PER_THREAD);
-    let per_thread = if busy_threads == 1 { 1 } else { per_thread };
+    let per_thread =
+        if busy_threads == 1 { 1 } else { per_thread.min(envs.len() / busy_threads / preferred).max(1) };
     split_evenly(envs.clone(), busy_threads * per_thread.max(envs.len().div_ceil(MOST_ENVS * busy_threads)))
 }
 
@@ -125,7 +132,9 @@ fn native(
     if !blueprint.in_one_piece {
         threads = options.worker_count();
         let edge = |block: usize| (envs.start + block * blueprint.lanes).min(envs.end);
-        let blocks = native_chunks(0..envs.len().div_ceil(blueprint.lanes), threads, cost, first_ready);
+        let preferred = blueprint.preferred_chunk.div_ceil(blueprint.lanes).max(1);
+        let blocks =
+            native_chunks(0..envs.len().div_ceil(blueprint.lanes), preferred, threads, cost, first_ready);
         ranges = blocks.into_iter().map(|blocks| edge(blocks.start)..edge(blocks.end)).collect();
     }
     if let Some(spec) = spec.filter(|_| is_in_background) {
