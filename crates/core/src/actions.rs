@@ -150,7 +150,7 @@ impl<'a> ActionSink<'a> {
         }
     }
 
-    /// The flat index of the first element that no env may be given. A Box refuses only NaN: envs clip.
+    /// The flat index of the first element that no env may be given. A Box's bounds are left to the envs, which clip.
     #[inline]
     fn first_invalid(&self, index: usize) -> Option<usize> {
         let (leaf, rows) = (&self.layout.leaves()[index], self.rows.view());
@@ -168,9 +168,9 @@ impl<'a> ActionSink<'a> {
                 let valid = |row: &[i64]| row.iter().zip(nvec).zip(start).all(inside);
                 rows.get::<i64>(index).is_ok_and(|all| all.chunks(nvec.len()).all(valid))
             }
-            (Space::Box { .. }, DType::Float32) => {
-                rows.get::<f32>(index).is_ok_and(|all| !all.iter().fold(false, |seen, x| seen | x.is_nan()))
-            }
+            (Space::Box { .. }, DType::Float32) => rows
+                .get::<f32>(index)
+                .is_ok_and(|all| all.iter().fold(true, |valid, x| valid & x.is_finite())),
             (Space::Box { .. }, _) => !dtype.is_float(),
             _ => false,
         };
@@ -179,6 +179,7 @@ impl<'a> ActionSink<'a> {
         }
         let width = leaf.row_bytes / dtype.size();
         let valid = |at: usize, number: Number| match leaf.space {
+            Space::Box { .. } if self.layout.refuses_infinity => number.to_f64().is_finite(),
             Space::Box { .. } => !number.to_f64().is_nan(),
             _ => leaf.space.admits(at % width, number),
         };

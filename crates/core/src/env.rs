@@ -12,6 +12,9 @@ use crate::{
 ///
 /// Its serde form is its snapshot.
 pub trait Env: Serialize + DeserializeOwned + Send + 'static {
+    /// Whether an infinity in a Box action is refused before any env moves, as NaN always is.
+    const NEEDS_FINITE_ACTIONS: bool = false;
+
     /// The observation space and the action space.
     fn spaces(&self) -> (Space, Space);
 

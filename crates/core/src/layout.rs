@@ -30,6 +30,8 @@ impl Leaf {
 pub struct Layout {
     space: Space,
     leaves: Vec<Leaf>,
+    /// For actions; see [`Env::NEEDS_FINITE_ACTIONS`](crate::Env::NEEDS_FINITE_ACTIONS).
+    pub(crate) refuses_infinity: bool,
 }
 
 impl Layout {
@@ -57,7 +59,7 @@ impl Layout {
         space.validate()?;
         let mut leaves = Vec::new();
         walk(&space, String::new(), &mut leaves)?;
-        Ok(Self { space, leaves })
+        Ok(Self { space, leaves, refuses_infinity: false })
     }
 
     /// The whole space.
