@@ -11,7 +11,7 @@ use std::sync::Arc;
 use envyard_core::{
     Access, Command, Error, Orders, Outcome, Result, RowsMut, Spec, Transition, Value, error,
 };
-use envyard_pool::{Call, EnvState, Method, Reply, Transport};
+use envyard_pool::{Call, Method, Reply, States, Transport};
 
 use crate::channel::Channel;
 use crate::codec::{Decoder, encode, garbled};
@@ -44,7 +44,7 @@ enum Awaits {
     Nothing(Reply),
     Values,
     /// The pickles of some envs, to append to these states.
-    Pickles(Range<usize>, Vec<EnvState>),
+    Pickles(Range<usize>, States),
     Outcome,
     Closing,
 }
@@ -107,12 +107,12 @@ impl Worker {
     }
 
     /// Appends each env's pickle and its observation.
-    fn saved(&mut self, envs: Range<usize>, mut states: Vec<EnvState>, pickles: &[Value]) -> Result<Reply> {
+    fn saved(&mut self, envs: Range<usize>, mut states: States, pickles: &[Value]) -> Result<Reply> {
         let (channel, spec) = self.parts()?;
-        for ((env, state), pickle) in envs.zip(&mut states).zip(pickles) {
-            state.writer().put(pickle)?;
-            state.writer().put(&channel.memory.observations().view().value(&spec.observation, env))?;
-        }
+        states.append_each(envs.start, |env, state| {
+            state.put(pickles.get(env - envs.start).ok_or_else(garbled)?)?;
+            state.put(&channel.memory.observations().view().value(&spec.observation, env))
+        })?;
         Ok(Reply { states, ..Reply::default() })
     }
 }
@@ -159,12 +159,10 @@ impl Transport for Worker {
             }
             (Method::Load { .. }, _) => {
                 let ((channel, spec), mut pickles) = (self.parts()?, Vec::new());
-                for (env, state) in envs.clone().zip(&mut states) {
-                    let (pickle, observation) =
-                        state.read_rest(|state| Ok((state.take()?, state.take()?)))?;
-                    channel.memory.observations().set(&spec.observation, env, &observation)?;
-                    pickles.push(vec![pickle]);
-                }
+                states.read_each(envs.start, true, |env, state| {
+                    pickles.push(vec![state.take()?]);
+                    channel.memory.observations().set(&spec.observation, env, &state.take()?)
+                })?;
                 self.ask_each("load", envs.start, pickles).map(|()| done(0..0))?
             }
             (Method::Commit, _) => self.ask("forget", 0, []).map(|()| done(0..0))?,

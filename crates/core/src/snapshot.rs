@@ -22,13 +22,20 @@ impl Writer {
     }
 
     /// Appends bytes, which [`Reader::take_bytes`] reads back.
+    #[inline]
     pub fn put_bytes(&mut self, bytes: &[u8]) -> Result<()> {
         self.put(serde_bytes::Bytes::new(bytes))
     }
 
-    /// Goes on from what another writer has written.
-    pub fn after(written: Vec<u8>) -> Self {
-        Self(written)
+    /// Appends what another writer has written.
+    #[inline]
+    pub fn append(&mut self, written: &[u8]) {
+        self.0.extend_from_slice(written);
+    }
+
+    /// Makes room for this many more bytes.
+    pub fn reserve(&mut self, bytes: usize) {
+        self.0.reserve(bytes);
     }
 
     /// Appends flags, which [`Reader::take_flags`] reads back.
@@ -37,6 +44,7 @@ impl Writer {
     }
 
     /// What has been written.
+    #[inline]
     pub fn bytes(&self) -> &[u8] {
         &self.0
     }
@@ -64,6 +72,7 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     /// Reads what a [`Writer`] holds.
+    #[inline]
     pub fn new(bytes: &'a [u8]) -> Self {
         Self { rest: bytes, version: FORMAT_VERSION }
     }
@@ -147,6 +156,7 @@ impl<'a> Reader<'a> {
     }
 
     /// What has not been read.
+    #[inline]
     pub fn rest(&self) -> &'a [u8] {
         self.rest
     }

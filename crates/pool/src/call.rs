@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use envyard_core::snapshot::{FORMAT_VERSION, Reader, Writer};
-use envyard_core::{Access, Dict, Result, Seed, Value};
+use envyard_core::{Access, Dict, Value};
 use serde::{Deserialize, Serialize};
+
+use crate::states::States;
 
 /// What a [`Call`] asks of its envs.
 #[derive(Clone, Serialize, Deserialize)]
@@ -82,13 +83,13 @@ pub struct Call {
     /// What is asked.
     pub method: Method,
     /// For saving and loading, one for each of the envs.
-    pub states: Vec<EnvState>,
+    pub states: States,
 }
 
 impl Call {
     /// A call with no states.
     pub fn new(envs: Range<usize>, method: Method) -> Self {
-        Self { envs, method, states: Vec::new() }
+        Self { envs, method, states: States::default() }
     }
 }
 
@@ -98,54 +99,7 @@ pub struct Reply {
     /// Each env's picture or attribute.
     pub values: Vec<Value>,
     /// Each env's state.
-    pub states: Vec<EnvState>,
+    pub states: States,
     /// The envs that have been built anew.
     pub rebuilt: Vec<usize>,
-}
-
-/// One env's state, which the layers write and read in turn from the outside in.
-#[derive(Default, Serialize, Deserialize)]
-pub struct EnvState {
-    pub(crate) history: History,
-    /// The seed that the env was last given. The outermost layer keeps it in `bytes`.
-    pub(crate) seed: Option<Seed>,
-    pub(crate) bytes: Writer,
-    /// The format of the bytes, and how many have been read.
-    pub(crate) version: u32,
-    pub(crate) read: usize,
-}
-
-/// What building an env anew needs to know of its past.
-#[derive(Default, Serialize, Deserialize)]
-pub(crate) struct History {
-    /// What `set_attr` has set, in order.
-    pub attributes: Vec<(String, Value)>,
-    pub failures: u32,
-    pub rebuilds: u32,
-}
-
-impl EnvState {
-    /// An empty state, with room for a small env's.
-    pub(crate) fn new() -> Self {
-        Self { bytes: Writer::after(Vec::with_capacity(192)), version: FORMAT_VERSION, ..Self::default() }
-    }
-
-    /// Where to append.
-    pub fn writer(&mut self) -> &mut Writer {
-        &mut self.bytes
-    }
-
-    /// Reads on from where the last reader stopped.
-    pub fn read<T>(&mut self, read: impl FnOnce(&mut Reader) -> Result<T>) -> Result<T> {
-        let mut reader = Reader::new(&self.bytes.bytes()[self.read..]);
-        reader.version = self.version;
-        let value = read(&mut reader)?;
-        self.read = self.bytes.bytes().len() - reader.rest().len();
-        Ok(value)
-    }
-
-    /// Reads all that is left, or fails.
-    pub fn read_rest<T>(&mut self, read: impl FnOnce(&mut Reader) -> Result<T>) -> Result<T> {
-        self.read(|reader| read(reader).and_then(|value| reader.clone().finish().map(|()| value)))
-    }
 }

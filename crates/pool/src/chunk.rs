@@ -11,7 +11,7 @@ use envyard_core::{
 };
 
 use crate::call::{Call, Method, Reply};
-use crate::remote::{MayWait, Remote, serve};
+use crate::remote::{MayWait, Remote, finish};
 use crate::supervisor::Supervisor;
 
 /// Envs that one thread at a time works on. Its errors count envs from its own first.
@@ -70,23 +70,24 @@ impl Stack<'_> {
 
     /// Lets the layers do their part of a call, and returns the reply if they have all of it.
     fn answer(&mut self, Call { envs, method, states }: &mut Call) -> Result<Option<Reply>> {
-        for layer in self.layers.iter_mut() {
-            if let Some((name, access)) = method.access() {
-                let values: Option<Result<_>> =
-                    envs.clone().map(|env| layer.attribute(env, name, access)).collect();
-                if let Some(values) = values {
-                    return Ok(Some(Reply { values: values?, ..Reply::default() }));
-                }
-            }
-            for (env, state) in envs.clone().zip(states.iter_mut()) {
-                let done = match method {
-                    Method::Load { .. } => state.read(|state| layer.load(env, state)),
-                    _ => layer.save(env, state.writer()),
-                };
-                done.map_err(|error| error.at_env(env))?;
-            }
+        let layers = &mut *self.layers;
+        if let Some((name, access)) = method.access() {
+            let mut answers = layers
+                .iter_mut()
+                .map(|layer| envs.clone().map(|env| layer.attribute(env, name, access)).collect());
+            let values: Option<Result<_>> = answers.find_map(|values| values);
+            return Ok(values.transpose()?.map(|values| Reply { values, ..Reply::default() }));
         }
-        Ok(None)
+        match method {
+            _ if layers.is_empty() => Ok(()),
+            Method::Load { .. } => states.read_each(envs.start, false, |env, state| {
+                layers.iter_mut().try_for_each(|it| it.load(env, state))
+            }),
+            Method::Save | Method::Backup => states
+                .append_each(envs.start, |env, state| layers.iter().try_for_each(|it| it.save(env, state))),
+            _ => Ok(()),
+        }
+        .map(|()| None)
     }
 }
 
@@ -152,10 +153,7 @@ impl Chunk {
     }
 
     pub fn advance_now(&mut self, orders: &Orders, outcome: &mut Outcome) -> Result<()> {
-        let mut resumed = false;
-        serve(std::slice::from_mut(self), |only| {
-            only[0].advance(orders, outcome, std::mem::replace(&mut resumed, true))
-        })
+        finish(self, |chunk, resumed| chunk.advance(orders, outcome, resumed))
     }
 
     #[inline]
@@ -173,7 +171,7 @@ impl Chunk {
 
     pub fn call_now(&mut self, call: Call) -> Result<Reply> {
         let mut call = Some(call);
-        serve(std::slice::from_mut(self), |only| only[0].call(call.take()))
+        finish(self, |it, _| it.call(call.take()))
     }
 }
 

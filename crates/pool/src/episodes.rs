@@ -2,11 +2,11 @@
 
 use std::task::{Poll, ready};
 
+use envyard_core::snapshot::{Reader, Writer};
 use envyard_core::{
     Autoreset, Command, Dict, Error, Event, Orders, Outcome, Result, Rows, Seed, bail, catch_panic,
 };
 
-use crate::call::EnvState;
 use crate::chunk::Chunk;
 use crate::info_keys;
 use crate::layers::SameStep;
@@ -232,19 +232,19 @@ impl Episodes {
     }
 
     /// Begins one env's state.
-    pub fn save(&self, env: usize) -> Result<EnvState> {
-        let (ended, mut state) = (self.awaits_reset(env), EnvState::new());
+    pub fn save(&self, env: usize, state: &mut Writer) -> Result<()> {
+        let ended = self.awaits_reset(env);
         let [present, live] = [&self.outcome.present, &self.live]
             .map(|flags| flags.get(self.outcome.slots(env)).unwrap_or_default());
         // After a same-step autoreset, `present` is of the episode that has gone.
         let agents = (if self.outcome.over[env] && !ended { live } else { present }, live);
         let saved = (ended, self.steps[env], &self.last_seeds[env], agents, self.outcome.infos.of(env));
-        state.writer().put(&saved).map(|()| state)
+        state.put(&saved)
     }
 
     /// Reads back what `save` wrote. Unless `trusted`, an info that would run code is refused.
-    pub fn load(&mut self, env: usize, state: &mut EnvState, trusted: bool) -> Result<()> {
-        let (ended, steps, seed, [present, live], info): SavedEpisode = state.read(|state| state.take())?;
+    pub fn load(&mut self, env: usize, state: &mut Reader, trusted: bool) -> Result<()> {
+        let (ended, steps, seed, [present, live], info): SavedEpisode = state.take()?;
         if !trusted && info.iter().any(|(key, value)| key.holds_pickle() || value.holds_pickle()) {
             bail!(Snapshot, "the snapshot of a native env holds a Python pickle");
         }
@@ -256,7 +256,6 @@ impl Episodes {
         let slots = self.outcome.slots(env);
         self.live.get_mut(slots.clone()).unwrap_or_default().copy_from_slice(&live);
         self.outcome.present.get_mut(slots).unwrap_or_default().copy_from_slice(&present);
-        state.seed.clone_from(&seed);
         (self.outcome.over[env], self.steps[env], self.last_seeds[env]) = (ended, steps, seed);
         self.same_step.iter_mut().for_each(|same_step| same_step.has_reset = false);
         self.outcome.events.clear();

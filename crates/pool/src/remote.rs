@@ -249,6 +249,15 @@ pub(crate) fn serve<C: MayWait, T>(
     Err(error)
 }
 
+/// Serves one item until `work`, which is told whether it resumes, is ready.
+pub(crate) fn finish<C: MayWait, T>(
+    item: &mut C,
+    mut work: impl FnMut(&mut C, bool) -> Poll<Result<T>>,
+) -> Result<T> {
+    let mut resumed = false;
+    serve(std::slice::from_mut(item), |only| work(&mut only[0], std::mem::replace(&mut resumed, true)))
+}
+
 /// Serves until `work` is ready for every item, or fails for one. It is told the item's place, and whether it resumes.
 pub(crate) fn serve_each<C: MayWait>(
     items: &mut [C],

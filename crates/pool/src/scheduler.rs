@@ -91,13 +91,14 @@ impl Scheduler {
 
     /// Gives each chunk its part of a call, and joins the replies. All are heard out before an error is returned.
     pub fn call<C: AsMut<Chunk> + Send>(&mut self, chunks: &mut [C], call: Call) -> Result<Reply> {
-        let Call { envs, method, states } = call;
-        let mut replies: Vec<Result<Reply>> = chunks.iter().map(|_| Ok(Reply::default())).collect();
-        let (mut states, mut room) = (states.into_iter(), replies.iter_mut());
+        let Call { envs, method, mut states } = call;
+        let mut replies: SmallVec<[Result<Reply>; 2]> = chunks.iter().map(|_| Ok(Reply::default())).collect();
+        let mut room = replies.iter_mut();
         let share_of = |rows: Range<usize>| {
             let own =
                 envs.start.max(rows.start) - rows.start..envs.end.min(rows.end).saturating_sub(rows.start);
-            let states = states.by_ref().take(own.len()).collect();
+            let first = (rows.start + own.start).saturating_sub(envs.start);
+            let states = states.part(first..first + own.len());
             ((!own.is_empty()).then(|| Call { envs: own, method: method.clone(), states }), room.next())
         };
         self.run(chunks, share_of, |chunk, (call, reply), resumed| {
@@ -111,7 +112,10 @@ impl Scheduler {
             let first = chunk.as_mut().rows.start;
             let Reply { values, states, rebuilt } = reply.map_err(|error| error.offset_env(first))?;
             joined.values.extend(values);
-            joined.states.extend(states);
+            match joined.states.spans.is_empty() {
+                true => joined.states = states,
+                false => joined.states.append(&states, 0..states.spans.len()),
+            }
             joined.rebuilt.extend(rebuilt.into_iter().map(|env| first + env));
         }
         Ok(joined)

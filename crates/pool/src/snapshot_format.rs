@@ -4,14 +4,14 @@ use envyard_core::snapshot::{Header, Reader, Writer};
 use envyard_core::{Dict, Result};
 use serde::de::IgnoredAny;
 
-use crate::call::EnvState;
 use crate::episodes::SavedEpisode;
+use crate::states::States;
 
 /// The state of some envs.
 pub(crate) struct Snapshot {
     /// Whether they have had their first reset.
     pub is_reset: bool,
-    pub states: Vec<EnvState>,
+    pub states: States,
     /// Of a whole pool: each learning filter's statistics, and whether it is frozen.
     pub learnt: Option<(Vec<Dict>, Vec<bool>)>,
 }
@@ -19,25 +19,26 @@ pub(crate) struct Snapshot {
 impl Snapshot {
     pub fn write(&self, header: &Header) -> Result<Vec<u8>> {
         let mut out = Writer::with_header(header)?;
-        out.put(&self.is_reset)?;
-        for state in &self.states {
-            out.put(&state.history)?;
-            out.put_bytes(state.bytes.bytes())?;
-        }
+        let States { bytes, spans, histories, .. } = &self.states;
+        out.reserve(bytes.bytes().len() + 5 * spans.len() + 64);
+        out.put(&(self.is_reset, histories))?;
+        spans.iter().try_for_each(|span| out.put_bytes(&bytes.bytes()[span.clone()]))?;
         self.learnt.iter().filter(|learnt| !learnt.1.is_empty()).try_for_each(|learnt| out.put(learnt))?;
         Ok(out.seal())
     }
 
     pub fn read(mut input: Reader, num_envs: usize, has_learnt: bool) -> Result<Self> {
-        let (is_reset, version) = (input.take_since(2)?.unwrap_or(true), input.version);
-        let mut next = |is_last: bool| {
-            let (history, bytes) = match input.take_since(2)? {
-                Some(history) => (history, input.take_slice()?),
-                None => (Default::default(), take_state_of_version_1(&mut input, is_last && has_learnt)?),
+        let (is_reset, histories) = input.take_since(2)?.unwrap_or((true, Vec::new()));
+        let mut states = States { histories, version: input.version, ..States::new(num_envs) };
+        states.append_each(0, |env, state| {
+            let is_last = env + 1 == num_envs;
+            let bytes = if input.version == 1 {
+                take_state_of_version_1(&mut input, is_last && has_learnt)
+            } else {
+                input.take_slice()
             };
-            Ok(EnvState { history, bytes: Writer::after(bytes.to_vec()), version, ..EnvState::default() })
-        };
-        let states = (1..=num_envs).map(|count| next(count == num_envs)).collect::<Result<_>>()?;
+            bytes.map(|bytes| state.append(bytes))
+        })?;
         let learnt = has_learnt.then(|| input.take()).transpose()?;
         input.finish().map(|()| Self { is_reset, states, learnt })
     }

@@ -6,12 +6,13 @@ use std::task::{Poll, ready};
 
 use envyard_core::{
     Command, Error, ErrorKind, Event, ObservationCache, Orders, Outcome, Result, RowsMut, Seed, SeedSequence,
-    Value, bail,
+    Value, error,
 };
 
-use crate::call::{Call, EnvState, Method, Reply};
+use crate::call::{Call, Method, Reply};
 use crate::driver::Driver;
-use crate::remote::{MayWait, Remote, serve};
+use crate::remote::{MayWait, Remote, finish};
+use crate::states::{History, States};
 
 /// A driver, and what it takes to bring its envs back.
 pub(crate) struct Supervisor {
@@ -190,21 +191,21 @@ impl Supervisor {
 
     pub fn call_now(&mut self, call: Call) -> Result<Reply> {
         let mut call = Some(call);
-        serve(std::slice::from_mut(self), |only| only[0].call(call.take()))
+        finish(self, |it, _| it.call(call.take()))
     }
 
     pub fn call(&mut self, mut call: Option<Call>) -> Poll<Result<Reply>> {
         if let Some(Call { envs, method, states }) = &mut call {
             self.setting = None;
-            let mut states = envs.clone().zip(states);
             match method {
                 // A rebuilt env must not replay its random numbers.
                 Method::Set(name, value) if name != "np_random" => {
                     self.setting = Some((envs.clone(), name.clone(), value.clone()))
                 }
-                Method::Save => states.try_for_each(|(env, state)| self.save(env, state, true))?,
-                Method::Backup => states.try_for_each(|(env, state)| self.save(env, state, false))?,
-                Method::Load { is_reset } => states.for_each(|(env, state)| self.load(env, state, *is_reset)),
+                Method::Save | Method::Backup => {
+                    self.save(envs.clone(), states, matches!(method, Method::Save))?
+                }
+                Method::Load { is_reset } => self.load(envs.clone(), states, *is_reset),
                 Method::Repair(failed) => *failed = self.failed,
                 _ => {}
             }
@@ -243,29 +244,33 @@ impl Supervisor {
         Ok(())
     }
 
-    fn save(&self, env: usize, state: &mut EnvState, is_for_caller: bool) -> Result<()> {
-        let history = &mut state.history;
-        history.attributes = self.attributes.get(&env).cloned().unwrap_or_default();
-        let Some(record) = self.restarts.as_ref().map(|restarts| &restarts.envs[env]) else { return Ok(()) };
-        if record.is_unstarted && is_for_caller {
-            bail!(
-                Snapshot,
-                "env {} has just been restarted and has no episode yet; step once more",
-                self.envs.start + env
-            );
+    fn save(&self, envs: Range<usize>, states: &mut States, is_for_caller: bool) -> Result<()> {
+        for (env, attributes) in self.attributes.range(envs.clone()) {
+            states.history(env - envs.start).attributes.clone_from(attributes);
         }
-        (history.failures, history.rebuilds) =
-            (history.failures.max(record.failures), history.rebuilds.max(record.rebuilds));
+        for (at, record) in self.restarts.iter().flat_map(|restarts| &restarts.envs[envs.clone()]).enumerate()
+        {
+            if record.is_unstarted && is_for_caller {
+                let refusal = error!(
+                    Snapshot,
+                    "the env has just been restarted and has no episode yet; step once more"
+                );
+                return Err(refusal.at_env(envs.start + at));
+            }
+            let History { failures, rebuilds, .. } = states.history(at);
+            (*failures, *rebuilds) = (record.failures.max(*failures), record.rebuilds.max(*rebuilds));
+        }
         Ok(())
     }
 
-    fn load(&mut self, env: usize, EnvState { history, seed, .. }: &EnvState, is_reset: bool) {
-        match history.attributes.is_empty() {
-            true => self.attributes.remove(&env),
-            false => self.attributes.insert(env, history.attributes.clone()),
-        };
-        if let Some(restarts) = &mut self.restarts {
-            let (failures, rebuilds, seed) = (history.failures, history.rebuilds, seed.clone());
+    fn load(&mut self, envs: Range<usize>, states: &States, is_reset: bool) {
+        self.attributes.retain(|env, _| !envs.contains(env));
+        let set = envs.clone().zip(&states.histories).filter(|(_, history)| !history.attributes.is_empty());
+        self.attributes.extend(set.map(|(env, history)| (env, history.attributes.clone())));
+        let Some(restarts) = &mut self.restarts else { return };
+        for (at, env) in envs.enumerate() {
+            let History { failures, rebuilds, seed, .. } =
+                states.histories.get(at).cloned().unwrap_or_default();
             restarts.envs[env] = Record { failures, rebuilds, seed, ..Record::default() };
             restarts.observations.is_stale[env] = is_reset;
         }

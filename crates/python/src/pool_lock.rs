@@ -61,7 +61,7 @@ pub struct Guard<'a>(MutexGuard<'a, Held>, &'a PoolLock);
 impl Drop for Guard<'_> {
     #[inline]
     fn drop(&mut self) {
-        if self.1.closer.load(Relaxed) == this_thread() {
+        if self.1.closer.load(Relaxed) != 0 && self.1.closer.load(Relaxed) == this_thread() {
             close_unasked(&mut self.0.envs);
         }
     }
@@ -106,11 +106,16 @@ impl PoolLock {
         Some(held)
     }
 
+    #[inline]
+    fn is_closing_elsewhere(&self) -> bool {
+        let closer = self.closer.load(Relaxed);
+        closer != 0 && closer != this_thread()
+    }
+
     /// The envs, unless another call or process has them.
     #[inline]
     pub fn hold(&self) -> PyResult<Guard<'_>> {
-        let is_free =
-            self.generation == fork_generation() && [0, this_thread()].contains(&self.closer.load(Relaxed));
+        let is_free = self.generation == fork_generation() && !self.is_closing_elsewhere();
         is_free.then(|| self.try_hold()).flatten().map(|held| Guard(held, self)).ok_or_else(|| self.refusal())
     }
 
@@ -121,7 +126,7 @@ impl PoolLock {
         } else if self.is_exiting.load(Relaxed) {
             // A daemon thread ends on this without a word.
             return PySystemExit::new_err(());
-        } else if ![0, this_thread()].contains(&self.closer.load(Relaxed)) {
+        } else if self.is_closing_elsewhere() {
             "the envs are closed"
         } else if self.holder.load(Relaxed) == this_thread() {
             "these envs are in the middle of a call; a signal handler should set a flag for the loop to act on"

@@ -35,8 +35,14 @@ impl ResultMemory {
     fn array<'py>(&mut self, py: Python<'py>, dtype: DType, shape: &[usize]) -> PyResult<Array<'py>> {
         let size = shape.iter().product::<usize>() * dtype.size();
         if size < Self::LARGE_BYTES {
-            return arrays::zeros(py, dtype, shape);
+            arrays::zeros(py, dtype, shape)
+        } else {
+            arrays::view_of(self.block(py, size)?, dtype, shape)
         }
+    }
+
+    #[inline(never)]
+    fn block<'py>(&mut self, py: Python<'py>, size: usize) -> PyResult<Array<'py>> {
         let is_free =
             |block: &Py<PyUntypedArray>| arrays::is_unshared(block.bind(py)) && block.bind(py).len() == size;
         let block = match self.blocks.iter().rposition(is_free).and_then(|at| self.blocks.remove(at)) {
@@ -47,7 +53,7 @@ impl ResultMemory {
         if self.blocks.len() > self.most_blocks {
             self.blocks.pop_front();
         }
-        arrays::view_of(block, dtype, shape)
+        Ok(block)
     }
 }
 
@@ -195,6 +201,7 @@ pub struct Results<'py> {
     /// Rewards, terminated and truncated.
     pub scalars: [Array<'py>; 3],
     slots: usize,
+    is_zeroed: bool,
 }
 
 const SCALAR_DTYPES: [DType; 3] = [DType::Float64, DType::Bool, DType::Bool];
@@ -211,7 +218,12 @@ impl<'py> Results<'py> {
         let (shape, [a, b, c]) = (&[len, spec.slots()][..axes(spec)], SCALAR_DTYPES);
         let scalars = [memory.array(py, a, shape)?, memory.array(py, b, shape)?, memory.array(py, c, shape)?];
         let observations = Observations::fresh(py, memory, &spec.observation, len)?;
-        Ok(Self { observations, scalars, slots: len * spec.slots() })
+        Ok(Self {
+            observations,
+            scalars,
+            slots: len * spec.slots(),
+            is_zeroed: len * spec.slots() < ResultMemory::LARGE_BYTES,
+        })
     }
 
     /// The caller's own arrays.
@@ -224,7 +236,8 @@ impl<'py> Results<'py> {
         let [a, b, c] =
             [0, 1, 2].map(|at| writable(scalars[at], SCALAR_DTYPES[at], &[len, spec.slots()][..axes(spec)]));
         let observations = Observations::lent(observations, &spec.observation, len)?;
-        let results = Self { observations, scalars: [a?, b?, c?], slots: len * spec.slots() };
+        let results =
+            Self { observations, scalars: [a?, b?, c?], slots: len * spec.slots(), is_zeroed: false };
         results.expect_apart().map(|()| results)
     }
 
@@ -248,9 +261,9 @@ impl<'py> Results<'py> {
     pub fn targets(&mut self) -> Targets<'_> {
         let [rewards, terminated, truncated] = self.scalars.each_ref().map(arrays::start);
         // SAFETY: the three arrays are alive, aligned and apart, with `slots` initialised elements each.
-        // The flags may hold any bytes, and are made valid first.
+        // Flags that may hold any bytes are made valid first.
         unsafe {
-            for flags in [terminated, truncated] {
+            for flags in [terminated, truncated].into_iter().filter(|_| !self.is_zeroed) {
                 std::slice::from_raw_parts_mut(flags, self.slots)
                     .iter_mut()
                     .for_each(|byte| *byte = (*byte).min(1));

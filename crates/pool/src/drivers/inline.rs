@@ -40,26 +40,28 @@ impl Inline {
     }
 
     fn answer(&mut self, Call { envs, method, mut states }: Call) -> Result<Reply> {
-        let (mut reply, sim) = (Reply::default(), &mut self.sim);
-        match &method {
-            Method::Start | Method::Commit | Method::Repair(None) => {}
-            Method::Repair(Some(failed)) => reply.rebuilt = self.repair(*failed)?.collect(),
-            Method::CheckOptions(options) => catch_panic(None, || sim.check_options(options))?,
-            Method::Close => catch_panic(None, || sim.close())?,
-            _ => {
-                for (at, env) in envs.enumerate() {
-                    self.progress.iter().for_each(|progress| progress.enter(env));
-                    let answered = catch_panic(None, || match (&method, method.access()) {
-                        (_, Some((name, access))) => {
-                            sim.attribute(env, name, access).map(|it| reply.values.push(it))
-                        }
-                        (Method::Render, _) => sim.render(env).map(|picture| reply.values.push(picture)),
-                        (Method::Load { .. }, _) => states[at].read_rest(|state| sim.load(env, state)),
-                        _ => sim.save(env, states[at].writer()),
-                    });
-                    answered.map_err(|error| error.at_env(env))?;
+        let (mut reply, sim, progress) = (Reply::default(), &mut self.sim, self.progress.as_deref());
+        let enter = |env: usize| (progress.inspect(|progress| progress.enter(env)), env).1;
+        match (&method, method.access()) {
+            (Method::Repair(Some(failed)), _) => reply.rebuilt = self.repair(*failed)?.collect(),
+            (Method::CheckOptions(options), _) => sim.check_options(options)?,
+            (Method::Save | Method::Backup, _) => {
+                states.append_each(envs.start, |env, state| sim.save(enter(env), state))?
+            }
+            (Method::Load { .. }, _) => {
+                states.read_each(envs.start, true, |env, state| sim.load(enter(env), state))?
+            }
+            (Method::Close, _) => sim.close()?,
+            (Method::Render, access) | (_, access @ Some(_)) => {
+                for env in envs.map(enter) {
+                    let value = match access {
+                        Some((name, access)) => sim.attribute(env, name, access),
+                        None => sim.render(env),
+                    };
+                    reply.values.push(value.map_err(|error| error.at_env(env))?);
                 }
             }
+            _ => {}
         }
         Ok(Reply { states, ..reply })
     }
@@ -80,7 +82,10 @@ impl Driver for Inline {
     }
 
     fn call(&mut self, call: Option<Call>) -> Poll<Result<Reply>> {
-        Poll::Ready(call.map_or(Ok(Reply::default()), |call| self.answer(call)))
+        let progress = self.progress.clone();
+        Poll::Ready(catch_panic(progress.as_deref(), || {
+            call.map_or(Ok(Reply::default()), |call| self.answer(call))
+        }))
     }
 
     fn progress(&self) -> Option<Arc<Progress>> {

@@ -46,6 +46,8 @@ pub struct VecEnv {
     in_flight: Option<InFlight>,
     /// Room for the results of all chunks side by side.
     merged: Option<Step>,
+    /// That of a snapshot of the whole pool.
+    header: std::cell::OnceCell<envyard_core::snapshot::Header>,
     viewer: Option<Viewer>,
     /// The process that owns the threads and workers, and whether there are any.
     owner: u32,
@@ -68,6 +70,7 @@ impl VecEnv {
             state: State::Fresh,
             actions,
             merged: None,
+            header: Default::default(),
             viewer: None,
             owner: std::process::id(),
             is_concurrent,

@@ -1,5 +1,6 @@
 //! Saves and restores a whole pool, or one env of it.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use envyard_core::snapshot::{Header, Reader, digest};
@@ -8,6 +9,7 @@ use envyard_core::{Error, ErrorKind, Result, RowsMut};
 use super::{State, VecEnv, complete};
 use crate::call::{Call, Method};
 use crate::snapshot_format::Snapshot;
+use crate::states::States;
 use crate::step::{Step, Targets};
 
 impl VecEnv {
@@ -53,7 +55,15 @@ impl VecEnv {
         only.map_or(0..self.num_envs(), |env| env..env + 1)
     }
 
-    fn header(&self, rows: Range<usize>) -> Result<Header> {
+    fn header(&self, rows: Range<usize>) -> Result<Cow<'_, Header>> {
+        match self.header.get().filter(|_| rows.len() == self.num_envs()) {
+            Some(whole) => Ok(Cow::Borrowed(whole)),
+            None if rows.len() < self.num_envs() => self.new_header(rows).map(Cow::Owned),
+            None => self.new_header(rows).map(|whole| Cow::Borrowed(self.header.get_or_init(|| whole))),
+        }
+    }
+
+    fn new_header(&self, rows: Range<usize>) -> Result<Header> {
         let (options, spec) = (&self.options, self.spec());
         let mut settings: Vec<_> = [
             ("env", options.id.clone()),
@@ -83,14 +93,19 @@ impl VecEnv {
                 .iter()
                 .any(|key| *name == format!("argument {key:?}") || (version == 1 && name == "env_kwargs"))
         };
-        [&mut ours, &mut saved].into_iter().for_each(|header| header.settings.retain(is_compared));
+        if !by_env.is_empty() {
+            [ours.to_mut(), &mut saved].into_iter().for_each(|header| header.settings.retain(is_compared));
+        }
         ours.expect(&saved)
     }
 
     fn state_of(&mut self, only: Option<usize>, method: Method) -> Result<Snapshot> {
         let envs = self.rows(only);
-        let begin = |row| self.locate(row).and_then(|(chunk, env)| self.chunks[chunk].save(env));
-        let states = envs.clone().map(begin).collect::<Result<_>>()?;
+        let (mut states, mut chunk) = (States::new(envs.len()), self.locate(envs.start)?.0);
+        states.append_each(envs.start, |row, state| {
+            chunk += usize::from(row == self.chunks[chunk].chunk.rows.end);
+            self.chunks[chunk].save(row - self.chunks[chunk].chunk.rows.start, state)
+        })?;
         let states = self.ask(Call { envs, method, states })?.states;
         let learnt = Some((self.filter_statistics()?, self.frozen_filters()?)).filter(|_| only.is_none());
         Ok(Snapshot { is_reset: !matches!(self.state, State::Fresh), states, learnt })
@@ -99,7 +114,7 @@ impl VecEnv {
     fn save(&mut self, only: Option<usize>) -> Result<Vec<u8>> {
         self.expect_unbroken()?;
         self.expect_received().map_err(|error| refusal(error.context("no snapshot can be made")))?;
-        self.state_of(only, Method::Save)?.write(&self.header(self.rows(only))?)
+        self.state_of(only, Method::Save)?.write(&*self.header(self.rows(only))?)
     }
 
     /// Loads the states and, if the envs have them by then, writes the observations.
@@ -111,9 +126,14 @@ impl VecEnv {
         out: &mut RowsMut,
     ) -> Result<()> {
         let Snapshot { is_reset, mut states, learnt } = snapshot;
-        for (row, state) in envs.clone().zip(&mut states) {
-            let (chunk, env) = self.locate(row)?;
-            self.chunks[chunk].load(env, state, trusted)?;
+        let mut chunk = self.locate(envs.start)?.0;
+        states.read_each(envs.start, false, |row, state| {
+            chunk += usize::from(row == self.chunks[chunk].chunk.rows.end);
+            let chunk = &mut self.chunks[chunk];
+            chunk.load(row - chunk.chunk.rows.start, state, trusted)
+        })?;
+        for (at, row) in envs.clone().enumerate().filter(|_| self.options.restarts > 0) {
+            states.history(at).seed = self.last_seed(row)?.cloned();
         }
         self.ask(Call { envs, method: Method::Load { is_reset }, states })?;
         if let Some((statistics, frozen)) = learnt {
