@@ -45,15 +45,11 @@ impl Id {
 
     /// The arguments that ale-py registers the id with.
     pub(crate) fn arguments(&self) -> Dict {
-        let frameskip = match &self.frameskip {
-            Frameskip::Fixed(frames) => Value::Int(*frames),
-            Frameskip::Random(range) => Value::Tuple(vec![range.start.into(), range.end.into()]),
-        };
         Dict::new()
             .with("game", self.game.name)
             .with("repeat_action_probability", self.repeat_action_probability)
             .with("full_action_space", false)
-            .with("frameskip", frameskip)
+            .with("frameskip", self.frameskip.to_value())
             .with("max_num_frames_per_episode", MAX_FRAMES as i64)
     }
 }
@@ -65,6 +61,13 @@ pub(crate) enum Frameskip {
 }
 
 impl Frameskip {
+    pub fn to_value(&self) -> Value {
+        match self {
+            Self::Fixed(frames) => Value::Int(*frames),
+            Self::Random(range) => Value::Tuple(vec![range.start.into(), range.end.into()]),
+        }
+    }
+
     fn read(value: &Value) -> Result<Self> {
         let skip = match value {
             Value::Tuple(bounds) | Value::List(bounds) if bounds.len() == 2 => {
@@ -90,6 +93,15 @@ pub(crate) enum ObservationType {
     Ram,
 }
 
+impl ObservationType {
+    const ALL: [Self; 3] = [Self::Rgb, Self::Grayscale, Self::Ram];
+
+    /// The value of `obs_type`.
+    pub fn name(self) -> &'static str {
+        ["rgb", "grayscale", "ram"][self as usize]
+    }
+}
+
 /// One env's arguments.
 #[derive(Clone, Debug)]
 pub(crate) struct Config {
@@ -113,13 +125,9 @@ impl Config {
         }
         // Without continuous actions it has no effect.
         args.float("continuous_action_threshold", 0.0)?;
-        let observation = match args.text("obs_type", "rgb")? {
-            "rgb" => ObservationType::Rgb,
-            "grayscale" => ObservationType::Grayscale,
-            "ram" => ObservationType::Ram,
-            other => {
-                bail!(InvalidArgument, "`obs_type` must be \"rgb\", \"grayscale\" or \"ram\", not {other:?}")
-            }
+        let wanted = args.text("obs_type", "rgb")?;
+        let Some(observation) = ObservationType::ALL.into_iter().find(|kind| kind.name() == wanted) else {
+            bail!(InvalidArgument, "`obs_type` must be \"rgb\", \"grayscale\" or \"ram\", not {wanted:?}")
         };
         let stickiness = args.float("repeat_action_probability", id.repeat_action_probability)?;
         if !(0.0..=1.0).contains(&stickiness) {
@@ -141,7 +149,9 @@ impl Config {
         let config = Self {
             settings,
             observation,
-            frameskip: args.read("frameskip", Frameskip::read)?.unwrap_or_else(|| id.frameskip.clone()),
+            frameskip: args
+                .read_not_none("frameskip", Frameskip::read)?
+                .unwrap_or_else(|| id.frameskip.clone()),
             full_action_space: args.bool("full_action_space", false)?,
             renders: args.render_mode(&["rgb_array"])?.is_some(),
         };

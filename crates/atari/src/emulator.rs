@@ -200,6 +200,35 @@ impl Emulator {
         Ok(())
     }
 
+    /// What ALE's `cloneState` saves: no sticky action, and their generator only if asked.
+    pub(crate) fn save_as_ale(&self, with_generator: bool) -> EmulatorState {
+        let mut state = self.save();
+        state.play.held = Action::Noop;
+        if !with_generator {
+            state.play.stickiness = Twister::new(0);
+        }
+        state
+    }
+
+    /// Like ALE's `restoreState`: what the state leaves out stays as it is.
+    pub(crate) fn restore_as_ale(
+        &mut self,
+        state: &EmulatorState,
+        with_generator: bool,
+    ) -> Result<(), InvalidState> {
+        let Play { held, stickiness, .. } = self.play.clone();
+        self.restore(state)?;
+        self.play.held = held;
+        if !with_generator {
+            self.play.stickiness = stickiness;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn game(&self) -> &'static Game {
+        self.game
+    }
+
     fn count_frame(&mut self) {
         self.play.frame_number = self.play.frame_number.wrapping_add(1);
         self.play.episode_frame_number = self.play.episode_frame_number.wrapping_add(1);

@@ -1,5 +1,7 @@
 //! A batch of native games that behaves like ale-py's Gymnasium env.
 
+mod attributes;
+
 use std::borrow::Cow;
 use std::sync::Arc;
 
@@ -19,8 +21,10 @@ struct Env {
     emulator: Emulator,
     config: Config,
     actions: Vec<Action>,
-    /// Draws random frame skips. `None` until the ROM has been loaded, which waits for the first seed.
+    /// The reference's `np_random`, which draws random frame skips. Under a recipe it may stay `None`.
     skips: Option<Generator>,
+    /// Loading the ROM waits for the first seed, unless something needs the console before then.
+    is_loaded: bool,
 }
 
 impl Env {
@@ -50,12 +54,21 @@ impl Env {
         Ok(self.transition(reward))
     }
 
+    fn load(&mut self, seeds: Seeds) {
+        self.emulator.load(seeds.emulator);
+        (self.skips, self.is_loaded) = (Some(seeds.generator()), true);
+    }
+
+    fn load_once(&mut self) {
+        if !self.is_loaded {
+            self.load(Seeds::derive(&Seed::from_entropy()));
+        }
+    }
+
     fn reset(&mut self, seeds: Option<Seeds>) {
-        if let Some(seeds) =
-            seeds.or_else(|| self.skips.is_none().then(|| Seeds::derive(&Seed::from_entropy())))
-        {
-            self.emulator.load(seeds.emulator);
-            self.skips = Some(seeds.generator());
+        match seeds {
+            Some(seeds) => self.load(seeds),
+            None => self.load_once(),
         }
         self.emulator.reset();
     }
@@ -66,6 +79,7 @@ impl Env {
             Request::Hold => {}
             Request::Restart(seed) => {
                 seed.into_iter().for_each(|seed| self.emulator.load(seed));
+                self.is_loaded = true;
                 self.emulator.reset();
             }
             Request::Run { action, frames, fewest_lives } => {
@@ -86,6 +100,7 @@ pub(crate) struct NativeEnvs {
     envs: Vec<Env>,
     spec: Spec,
     rows: usize,
+    has_recipe: bool,
     /// Each colour is followed by a spare byte, so that it can be copied as one word.
     rgb: [[u8; 4]; 256],
     gray: [u8; 256],
@@ -93,7 +108,7 @@ pub(crate) struct NativeEnvs {
 }
 
 impl NativeEnvs {
-    pub fn new(cartridge: &Arc<Cartridge>, configs: Vec<Config>) -> Result<Self> {
+    pub fn new(cartridge: &Arc<Cartridge>, configs: Vec<Config>, has_recipe: bool) -> Result<Self> {
         let (game, display) = (cartridge.game, cartridge.game.display);
         let rows = usize::from(display.rows);
         let spec_of = |config: &Config| {
@@ -116,16 +131,31 @@ impl NativeEnvs {
             actions: game.actions(config.full_action_space),
             config,
             skips: None,
+            is_loaded: false,
         });
         let rgb = display.standard.rgb().map(|[red, green, blue]| [red, green, blue, 0]);
         Ok(Self {
             envs: envs.collect(),
             spec,
             rows,
+            has_recipe,
             rgb,
             gray: display.standard.gray(),
             progress: Arc::default(),
         })
+    }
+
+    fn write_observation(&self, env: usize, kind: ObservationType, out: &mut [u8]) {
+        let emulator = &self.envs[env].emulator;
+        match kind {
+            ObservationType::Rgb => self.write_rgb(env, out),
+            ObservationType::Grayscale => {
+                out.iter_mut()
+                    .zip(&*emulator.screen())
+                    .for_each(|(out, &index)| *out = self.gray[usize::from(index)]);
+            }
+            ObservationType::Ram => out.copy_from_slice(emulator.ram()),
+        }
     }
 
     fn write_rgb(&self, env: usize, out: &mut [u8]) {
@@ -175,20 +205,9 @@ impl Sim for NativeEnvs {
     }
 
     fn observe(&mut self, which: Option<&[bool]>, out: &mut RowsMut) -> Result<()> {
-        for (index, env) in
-            self.envs.iter().enumerate().filter(|(index, _)| which.is_none_or(|which| which[*index]))
-        {
+        for index in (0..self.envs.len()).filter(|&index| which.is_none_or(|which| which[index])) {
             let mut row = out.slice(index..index + 1);
-            let out = row.bytes_mut(0);
-            match env.config.observation {
-                ObservationType::Rgb => self.write_rgb(index, out),
-                ObservationType::Grayscale => {
-                    out.iter_mut()
-                        .zip(&*env.emulator.screen())
-                        .for_each(|(out, &index)| *out = self.gray[usize::from(index)]);
-                }
-                ObservationType::Ram => out.copy_from_slice(env.emulator.ram()),
-            }
+            self.write_observation(index, self.envs[index].config.observation, row.bytes_mut(0));
         }
         Ok(())
     }
@@ -207,24 +226,7 @@ impl Sim for NativeEnvs {
     }
 
     fn attribute(&mut self, env: usize, name: &str, access: Access) -> Result<Value> {
-        let Env { emulator, actions, .. } = &mut self.envs[env];
-        Ok(match (name, access) {
-            ("ram", Access::Set(ram)) => {
-                let ram = ram.to_array(DType::UInt8)?;
-                let wrong_size = |_| error!(InvalidArgument, "RAM has 128 bytes, not {}", ram.len());
-                *emulator.ram_mut() = ram.bytes().try_into().map_err(wrong_size)?;
-                Value::None
-            }
-            ("ram", _) => Array::from(*emulator.ram()).into(),
-            ("get_action_meanings", Access::Get) => bail!(WrongType, "`{name}` is a method"),
-            ("get_action_meanings", Access::Call(..)) => {
-                Vec::from_iter(actions.iter().map(|action| action.meaning())).into()
-            }
-            _ => bail!(
-                MissingAttribute,
-                "a native Atari env has `ram` and the method `get_action_meanings`, not `{name}`"
-            ),
-        })
+        self.env_attribute(env, name, access)
     }
 
     fn save(&mut self, env: usize, state: &mut Writer) -> Result<()> {
@@ -234,7 +236,10 @@ impl Sim for NativeEnvs {
     fn load(&mut self, env: usize, state: &mut Reader) -> Result<()> {
         let (emulator, skips): (EmulatorState, _) = state.take()?;
         self.envs[env].emulator.restore(&emulator).map_err(|cause| error!(Snapshot, "{cause}"))?;
-        self.envs[env].skips = skips;
+        let env = &mut self.envs[env];
+        // A snapshot from before the first reset has no generator, and a recipe loads with its own first seed.
+        env.is_loaded = self.has_recipe || Option::is_some(&skips);
+        env.skips = skips;
         Ok(())
     }
 }

@@ -53,7 +53,7 @@ pub fn blueprint(
     let own_recipe = recipe.cloned();
     let build = move |envs: std::ops::Range<usize>| {
         let configs = envs.map(|env| configs.get(env - first_env).unwrap_or(&configs[0]).clone());
-        let envs = NativeEnvs::new(&cartridge, configs.collect())?;
+        let envs = NativeEnvs::new(&cartridge, configs.collect(), own_recipe.is_some())?;
         match &own_recipe {
             Some(recipe) => recipe.over(envs),
             None => Ok(Box::new(envs) as Box<dyn Sim>),

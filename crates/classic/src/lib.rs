@@ -4,6 +4,7 @@
 //! simplified by algebra.
 #![forbid(unsafe_code)]
 
+mod attributes;
 mod control;
 #[cfg(feature = "draw")]
 mod draw;
@@ -12,17 +13,4 @@ mod render;
 mod saved;
 mod toy_text;
 
-use envyard_core::{Args, DType, Result, Value, bail};
-
 pub use family::{Classic, ENVS, Plan};
-
-/// A numeric argument. A narrow NumPy float would pull the reference's arithmetic down to its precision.
-fn double(args: &mut Args, name: &'static str, default: f64) -> Result<f64> {
-    let read = |value: &Value| match value {
-        Value::Scalar(number) if matches!(number.dtype(), DType::Float16 | DType::Float32) => {
-            bail!(Unsupported, "a {} is not native; give a Python float", number.dtype())
-        }
-        _ => value.as_float(),
-    };
-    Ok(args.read(name, read)?.unwrap_or(default))
-}

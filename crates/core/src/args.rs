@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use smallvec::SmallVec;
 
-use crate::{Dict, Result, Value, bail};
+use crate::{DType, Dict, Result, Value, bail};
 
 /// The constructor arguments of every env in a pool.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -62,24 +62,53 @@ impl<'a> Args<'a> {
         given.map(read).transpose().map_err(|error| error.context(format_args!("argument `{name}`")))
     }
 
-    /// A boolean argument.
+    /// The same for an argument that has a default. To a Python reference `None` does not mean that default, so
+    /// it is unsupported.
+    pub fn read_not_none<T>(
+        &mut self,
+        name: &'static str,
+        read: impl FnOnce(&'a Value) -> Result<T>,
+    ) -> Result<Option<T>> {
+        if self.is_none(name) {
+            bail!(Unsupported, "argument `{name}` cannot be None; leave it out for its default");
+        }
+        self.read(name, read)
+    }
+
+    fn is_none(&self, name: &str) -> bool {
+        self.given.get(name) == Some(&Value::None)
+    }
+
+    /// A boolean argument. `None` is false, as in Python.
     pub fn bool(&mut self, name: &'static str, default: bool) -> Result<bool> {
-        Ok(self.read(name, Value::as_bool)?.unwrap_or(default))
+        Ok(self.read(name, Value::as_bool)?.unwrap_or(default && !self.is_none(name)))
     }
 
     /// An integer argument.
     pub fn int(&mut self, name: &'static str, default: i64) -> Result<i64> {
-        Ok(self.read(name, Value::as_int)?.unwrap_or(default))
+        Ok(self.read_not_none(name, Value::as_int)?.unwrap_or(default))
     }
 
     /// A numeric argument.
     pub fn float(&mut self, name: &'static str, default: f64) -> Result<f64> {
-        Ok(self.read(name, Value::as_float)?.unwrap_or(default))
+        Ok(self.read_not_none(name, Value::as_float)?.unwrap_or(default))
+    }
+
+    /// A numeric argument of a reference that computes with it in float64. A narrower NumPy float would pull that
+    /// arithmetic down to its own precision, and is unsupported.
+    pub fn double(&mut self, name: &'static str, default: f64) -> Result<f64> {
+        let read = |value: &Value| match value {
+            Value::Scalar(it) | Value::Array(it) if matches!(it.dtype(), DType::Float16 | DType::Float32) => {
+                bail!(Unsupported, "a {} is not native; give a Python float", it.dtype())
+            }
+            _ => value.as_float(),
+        };
+        Ok(self.read_not_none(name, read)?.unwrap_or(default))
     }
 
     /// A text argument.
     pub fn text(&mut self, name: &'static str, default: &'a str) -> Result<&'a str> {
-        Ok(self.read(name, Value::as_str)?.unwrap_or(default))
+        Ok(self.read_not_none(name, Value::as_str)?.unwrap_or(default))
     }
 
     /// The `render_mode` argument. One that is not among `modes` is unsupported.

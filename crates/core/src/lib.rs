@@ -7,6 +7,7 @@ mod actions;
 mod agents;
 mod args;
 mod array;
+pub mod attributes;
 mod blueprint;
 mod columns;
 mod dtype;

@@ -42,6 +42,7 @@ pub use config::{Backend, Config};
 pub use envyard_bridge::find_interpreter;
 #[cfg(feature = "draw")]
 pub use envyard_canvas as canvas;
+pub use envyard_core::attributes;
 pub use envyard_core::filters::Filter;
 pub use envyard_core::{
     Access, Action, ActionSink, Actions, Advanced, AgentAxis, Args, Arguments, Array, ArrayRef, Autoreset,

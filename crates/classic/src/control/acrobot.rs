@@ -4,13 +4,15 @@ use std::f64::consts::{FRAC_PI_2, PI, TAU};
 
 use envyard_core::math::{Math, each, numpy_single_sine};
 use envyard_core::{
-    Action, Args, Command, Context, Dict, Env, Observation, Outcome, Result, Rows, Space, Transition,
+    Access, Action, Args, Command, Context, Dict, Env, Observation, Outcome, Result, Rows, Space, Transition,
+    Value,
 };
 use serde::{Deserialize, Serialize};
 
 use super::lanes::{Block, Body, step_together};
 use super::start_bounds;
 use crate::saved::restore;
+use crate::attributes::State;
 
 const GRAVITY: f64 = 9.8;
 const SECONDS_PER_STEP: f64 = 0.2;
@@ -23,11 +25,23 @@ pub struct Acrobot {
     pub state: [f64; 4],
     /// The cosine and sine of each angle. After a reset they are worked out in float32.
     directions: [f32; 4],
+    /// Whether the reference holds the state in float32, as it does after a reset.
+    #[serde(default)]
+    is_single: bool,
 }
 
 impl Acrobot {
     pub fn new(_: &mut Args) -> Result<Self> {
-        Ok(Self { state: [0.0; 4], directions: [0.0; 4] })
+        Ok(Self { state: [0.0; 4], directions: [0.0; 4], is_single: false })
+    }
+
+    fn place(&mut self, State { numbers, is_single }: State<4>) {
+        let direction = |i: usize| match (numbers[i / 2], i % 2) {
+            (angle, side) if is_single => numpy_single_sine(angle as f32, 1 - side as i32),
+            (angle, 0) => angle.cos() as f32,
+            (angle, _) => angle.sin() as f32,
+        };
+        *self = Self { state: numbers, directions: std::array::from_fn(direction), is_single };
     }
 }
 
@@ -99,7 +113,8 @@ impl Body<9> for Acrobot {
 
     #[inline(always)]
     fn accept(&mut self, [angle1, angle2, spin1, spin2, directions @ .., height]: [f64; 9]) -> Transition {
-        (self.state, self.directions) = ([angle1, angle2, spin1, spin2], directions.map(|x| x as f32));
+        let directions = directions.map(|x| x as f32);
+        *self = Self { state: [angle1, angle2, spin1, spin2], directions, is_single: false };
         Transition::new(if height > 1.0 { 0.0 } else { -1.0 }, height > 1.0)
     }
 }
@@ -112,9 +127,8 @@ impl Env for Acrobot {
 
     fn reset(&mut self, context: &mut Context) -> Result<()> {
         let (low, high) = start_bounds(context.options, START)?;
-        self.state.fill_with(|| f64::from(context.rng.uniform(low, high) as f32));
-        self.directions =
-            std::array::from_fn(|i| numpy_single_sine(self.state[i / 2] as f32, 1 - i as i32 % 2));
+        let numbers = [(); 4].map(|()| f64::from(context.rng.uniform(low, high) as f32));
+        self.place(State { numbers, is_single: true });
         Ok(())
     }
 
@@ -129,6 +143,14 @@ impl Env for Acrobot {
         out: &mut Outcome,
     ) -> Result<bool> {
         step_together(envs, commands, actions, out)
+    }
+
+    fn attribute(&mut self, name: &str, access: Access) -> Result<Value> {
+        // A step widens a float32 state before it computes anything.
+        State { numbers: self.state, is_single: self.is_single }.attribute(name, access, |state| {
+            self.place(state);
+            Ok(())
+        })
     }
 
     #[inline(always)]

@@ -4,13 +4,15 @@ use std::f64::consts::PI;
 
 use envyard_core::math::Math;
 use envyard_core::{
-    Action, Args, Command, Context, Dict, Env, Observation, Outcome, Result, Rows, Space, Transition,
+    Access, Action, Args, Command, Context, Dict, Env, Observation, Outcome, Result, Rows, Space, Transition,
+    Value,
 };
 use serde::{Deserialize, Serialize};
 
 use super::lanes::{Block, Body, step_together};
 use super::start_bounds;
 use crate::saved::restore;
+use crate::attributes::State;
 
 const GRAVITY: f64 = 9.8;
 const POLE_MASS: f64 = 0.1;
@@ -96,6 +98,11 @@ impl Env for CartPole {
         out: &mut Outcome,
     ) -> Result<bool> {
         step_together(envs, commands, actions, out)
+    }
+
+    fn attribute(&mut self, name: &str, access: Access) -> Result<Value> {
+        State { numbers: self.state, is_single: false }
+            .attribute(name, access, |state| state.doubles().map(|numbers| self.state = numbers))
     }
 
     #[inline(always)]

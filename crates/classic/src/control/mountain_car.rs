@@ -1,10 +1,11 @@
 //! A weak car in a valley, after Moore (1990), with three pushes or with any.
 
-use envyard_core::{Action, Args, Context, Dict, Env, Observation, Result, Space, Transition};
+use envyard_core::{Access, Action, Args, Context, Dict, Env, Observation, Result, Space, Transition, Value};
 use serde::{Deserialize, Serialize};
 
 use super::start_bounds;
 use crate::saved::{are_same, restore};
+use crate::attributes::State;
 
 const POSITIONS: (f64, f64) = (-1.2, 0.6);
 const MAX_SPEED: f64 = 0.07;
@@ -31,7 +32,7 @@ impl<const CONTINUOUS: bool> Car<CONTINUOUS> {
     pub const GOAL: f64 = if CONTINUOUS { 0.45 } else { 0.5 };
 
     pub fn new(args: &mut Args) -> Result<Self> {
-        let goal_velocity = crate::double(args, "goal_velocity", 0.0)?;
+        let goal_velocity = args.double("goal_velocity", 0.0)?;
         Ok(Self { position: 0.0, velocity: 0.0, goal_velocity, is_single: false })
     }
 
@@ -95,6 +96,16 @@ impl<const CONTINUOUS: bool> Env for Car<CONTINUOUS> {
             (to_single(self.position), to_single(self.velocity), true);
         let cost = f64::from(force) * f64::from(force) * 0.1;
         Ok(Transition::new(if arrived { 100.0 } else { 0.0 } - cost, arrived))
+    }
+
+    fn attribute(&mut self, name: &str, access: Access) -> Result<Value> {
+        let now = State { numbers: [self.position, self.velocity], is_single: self.is_single };
+        now.attribute(name, access, |state| {
+            let is_single = state.is_single;
+            [self.position, self.velocity] = if CONTINUOUS { state.numbers } else { state.doubles()? };
+            self.is_single = is_single;
+            Ok(())
+        })
     }
 
     #[inline(always)]

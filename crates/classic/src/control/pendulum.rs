@@ -3,11 +3,14 @@
 use std::f64::consts::{PI, TAU};
 
 use envyard_core::math::{sin, square, square_single};
-use envyard_core::{Action, Args, Context, Dict, Env, Observation, Result, Space, Transition, bail};
+use envyard_core::{
+    Access, Action, Args, Context, Dict, Env, Observation, Result, Space, Transition, Value, bail,
+};
 use serde::{Deserialize, Serialize};
 
 use super::option;
 use crate::saved::{are_same, restore};
+use crate::attributes::State;
 
 const MAX_SPIN: f64 = 8.0;
 pub const MAX_TORQUE: f32 = 2.0;
@@ -26,7 +29,7 @@ pub struct Pendulum {
 
 impl Pendulum {
     pub fn new(args: &mut Args) -> Result<Self> {
-        Ok(Self { gravity: crate::double(args, "g", 10.0)?, angle: 0.0, sine: 0.0, spin: 0.0, torque: 0.0 })
+        Ok(Self { gravity: args.double("g", 10.0)?, angle: 0.0, sine: 0.0, spin: 0.0, torque: 0.0 })
     }
 }
 
@@ -66,6 +69,14 @@ impl Env for Pendulum {
         self.angle += self.spin * SECONDS_PER_STEP;
         (self.sine, self.torque) = (sin(self.angle), torque);
         Ok(Transition::new(-cost, false))
+    }
+
+    fn attribute(&mut self, name: &str, access: Access) -> Result<Value> {
+        State { numbers: [self.angle, self.spin], is_single: false }.attribute(name, access, |state| {
+            [self.angle, self.spin] = state.doubles()?;
+            self.sine = sin(self.angle);
+            Ok(())
+        })
     }
 
     #[inline(always)]

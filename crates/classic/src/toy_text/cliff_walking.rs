@@ -1,10 +1,11 @@
 //! A walk along a cliff, from example 6.6 of Sutton and Barto's book.
 
-use envyard_core::{Action, Args, Context, Env, Observation, Result, Space, Transition};
+use envyard_core::{Access, Action, Args, Context, Env, Observation, Result, Space, Transition, Value};
 use serde::{Deserialize, Serialize};
 
 use super::{categorical, neighbour, walk};
 use crate::saved::{is_on_grid, restore};
+use crate::attributes::state_index;
 
 pub const SIZE: [u32; 2] = [4, 12];
 const START: [u32; 2] = [3, 0];
@@ -49,6 +50,13 @@ impl Env for CliffWalking {
         let falls = is_cliff(cell);
         self.cell = if falls { START } else { cell };
         Ok(Transition::new(if falls { -100.0 } else { -1.0 }, cell == GOAL))
+    }
+
+    fn attribute(&mut self, name: &str, access: Access) -> Result<Value> {
+        let ([row, column], [rows, width]) = (self.cell, SIZE);
+        state_index(name, access, row * width + column, rows * width, |index| {
+            self.cell = [index / width, index % width]
+        })
     }
 
     #[inline(always)]

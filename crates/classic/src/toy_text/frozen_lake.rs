@@ -3,13 +3,14 @@
 use std::sync::{Arc, OnceLock};
 
 use envyard_core::{
-    Action, Args, Arguments, Context, Env, Generator, Observation, Result, Seed, Space, Transition, Value,
-    bail, error,
+    Access, Action, Args, Arguments, Context, Env, Generator, Observation, Result, Seed, Space, Transition,
+    Value, bail, error,
 };
 use serde::{Deserialize, Serialize};
 
 use super::{categorical, neighbour, walk};
 use crate::saved::{are_same, is_on_grid, restore};
+use crate::attributes::state_index;
 
 const SMALL: &str = "SFFF FHFH FFFH HFFG";
 const LARGE: &str = "SFFFFFFF FFFFFFFF FFFHFFFF FFFFFHFF FFFHFFFF FHHFFFHF FHFFHFHF FFFHFFFG";
@@ -132,9 +133,11 @@ impl FrozenLake {
 
     fn new(args: &mut Args, lake: Arc<Lake>, has_random_lake: bool) -> Result<Self> {
         let success = crate::double(args, "success_rate", 1.0 / 3.0)?;
+    fn new(args: &mut Args, lake: Arc<Lake>) -> Result<Self> {
+        let success = args.double("success_rate", 1.0 / 3.0)?;
         let failure = (1.0 - success) / 2.0;
         let slip = args.bool("is_slippery", true)?.then_some([failure, success, failure]);
-        let rewards = args.read("reward_schedule", |given| {
+        let rewards = args.read_not_none("reward_schedule", |given| {
             let rewards = given.to_array(envyard_core::DType::Float64)?;
             let three = rewards.as_slice()?.try_into();
             three.map_err(|_| {
@@ -170,12 +173,25 @@ impl Env for FrozenLake {
     #[inline]
     fn step(&mut self, action: Action, context: &mut Context) -> Result<Transition> {
         let action = *self.last_action.insert(action.discrete()? as u8);
+        // Only a write to `s` puts the walker on a tile that ends the episode. It stays there, for no reward.
+        if matches!(self.lake.tiles[self.lake.index(self.cell) as usize], b'G' | b'H') {
+            categorical(context.rng, [1.0]);
+            context.info("prob", 1.0);
+            return Ok(Transition::new(0.0, true));
+        }
         let (direction, probability) = walk(context.rng, action.into(), self.slip);
         context.info("prob", probability);
         self.cell = neighbour(self.cell, MOVES[direction], self.lake.size);
         let tile = self.lake.tiles[self.lake.index(self.cell) as usize];
         let kind = 2 - 2 * usize::from(tile == b'G') - usize::from(tile == b'H');
         Ok(Transition::new(self.rewards[kind], kind != 2))
+    }
+
+    fn attribute(&mut self, name: &str, access: Access) -> Result<Value> {
+        let [rows, width] = self.lake.size;
+        state_index(name, access, self.lake.index(self.cell), rows * width, |index| {
+            self.cell = [index / width, index % width]
+        })
     }
 
     #[inline(always)]

@@ -1,10 +1,11 @@
 //! A taxi that fetches and delivers a passenger, after Dietterich (2000).
 
-use envyard_core::{Action, Args, Context, Env, Observation, Result, Space, Transition};
+use envyard_core::{Access, Action, Args, Context, Env, Observation, Result, Space, Transition, Value};
 use serde::{Deserialize, Serialize};
 
 use super::{categorical, neighbour};
 use crate::saved::{are_same, is_on_grid, restore};
+use crate::attributes::state_index;
 
 pub const SIZE: [u32; 2] = [5, 5];
 /// Red, green, yellow and blue.
@@ -19,6 +20,7 @@ const MOVES: [[i32; 2]; 4] = [[1, 0], [-1, 0], [0, 1], [0, -1]];
 /// For each move: itself, and the moves to the driver's left and right.
 const SKIDS: [[usize; 3]; 4] = [[0, 2, 3], [1, 3, 2], [2, 1, 0], [3, 0, 1]];
 const PICK_UP: usize = 4;
+const STATES: u32 = 500;
 
 /// The running sums of the reference's distribution over first states: 25 cells by 12 journeys.
 static START_SUMS: [f64; 300] = {
@@ -45,13 +47,13 @@ pub struct Taxi {
 
 impl Taxi {
     pub fn new(args: &mut Args) -> Result<Self> {
-        let straight = crate::double(args, "rainy_probability", 0.8)?;
+        let straight = args.double("rainy_probability", 0.8)?;
         let rain = args.bool("is_rainy", false)?.then_some([
             straight,
             (1.0 - straight) / 2.0,
             (1.0 - straight) / 2.0,
         ]);
-        let fickleness = crate::double(args, "fickle_probability", 0.3)?;
+        let fickleness = args.double("fickle_probability", 0.3)?;
         let fickleness = args.bool("fickle_passenger", false)?.then_some(fickleness);
         Ok(Self {
             cell: [0, 0],
@@ -62,6 +64,13 @@ impl Taxi {
             fickleness,
             will_change_mind: false,
         })
+    }
+
+    /// The number of the state, which is the observation.
+    #[inline]
+    fn index(&self) -> u32 {
+        let cell = self.cell[0] * SIZE[1] + self.cell[1];
+        (cell * 5 + self.passenger as u32) * 4 + self.destination as u32
     }
 
     /// The cell that a move leads to.
@@ -99,7 +108,7 @@ fn other_stand(excluded: usize, index: usize) -> usize {
 
 impl Env for Taxi {
     fn spaces(&self) -> (Space, Space) {
-        (Space::discrete(500), Space::discrete(6))
+        (Space::discrete(STATES.into()), Space::discrete(6))
     }
 
     fn reset(&mut self, context: &mut Context) -> Result<()> {
@@ -141,10 +150,16 @@ impl Env for Taxi {
         Ok(transition)
     }
 
+    fn attribute(&mut self, name: &str, access: Access) -> Result<Value> {
+        state_index(name, access, self.index(), STATES, |index| {
+            (self.cell, self.passenger, self.destination) =
+                ([index / 100, index / 20 % 5], index as usize / 4 % 5, index as usize % 4);
+        })
+    }
+
     #[inline(always)]
     fn observe(&self, out: &mut Observation) -> Result<()> {
-        let cell = (self.cell[0] * SIZE[1] + self.cell[1]) as usize;
-        out.write_discrete(((cell * 5 + self.passenger) * 4 + self.destination) as i64)
+        out.write_discrete(self.index().into())
     }
 
     fn restore(&mut self, saved: Self) -> Result<()> {
