@@ -49,6 +49,7 @@ class CallerContext:
         # For each env's place in the pool, or None for all envs: the arguments that Rust does not pass on.
         self._arguments: dict[int | None, dict[str, Callable[[], Any] | bytes]] = {}
         self._is_same_interpreter, self._is_stock = is_same_interpreter, is_stock
+        self._lends_all = False
         self._lock = threading.RLock()
         self._facts: dict[str, Any] = {}
         self._specs: dict[str, dict[str, Any]] = {}
@@ -57,12 +58,12 @@ class CallerContext:
         # With `workers=0`, the worker's `LocalServer` puts a weak reference to itself here.
         self.local_server: Callable[[], Any] = lambda: None
 
-    def live_env(self, index: int) -> Any:
-        """With `workers=0`, the env itself."""
-        return self.local_server().envs[index].env
+    def carry_arguments(self, options: dict[str, Any], not_arguments: frozenset[str]) -> dict[str, Any]:
+        """Takes on the arguments that hold large arrays or shared objects, and returns the options for Rust.
 
-    def carry_arguments(self, options: dict[str, Any]) -> dict[str, Any]:
-        """Takes on the arguments that hold large arrays or shared objects, and returns the options for Rust."""
+        A lone env in the caller gets the very objects, as from `gymnasium.make`.
+        """
+        self._lends_all = self.uses_callers_generators and not options.get("preprocess")
 
         def sifted(arguments: dict[Any, Any], env: int | None) -> dict[Any, Any]:
             return {name: self._sift(name, value, env) for name, value in arguments.items()}
@@ -74,17 +75,21 @@ class CallerContext:
             elif name == "env_kwargs" and isinstance(value, dict):
                 result[name] = sifted(value, None)
             else:
-                result[name] = value if name == "filters" else self._sift(name, value, None)
+                result[name] = value if name in not_arguments else self._sift(name, value, None)
         return result
 
     def _sift(self, name: str, value: Any, env: int | None) -> Any:
         self._arguments.get(env, {}).pop(name, None)
         if type(value) in _SIMPLE:
             return value
+        if self._lends_all:
+            self._arguments.setdefault(env, {})[name] = lambda: value
         arrays, objects = self.shared.arrays_met, self.shared.objects_met
         try:
             data = self.dumps(value)
         except Exception:
+            if self._lends_all:
+                return _Carried()
             if self.shared.objects_met == objects:
                 return value  # Converting it says what is wrong.
             raise

@@ -1,4 +1,4 @@
-"""Builds a pool from a user's arguments, and finds what the env classes say about it."""
+"""Builds a pool from a user's arguments."""
 
 from __future__ import annotations
 
@@ -19,7 +19,8 @@ import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
-from . import _native, _wheels
+from . import _native, _options, _patches, _settings, _wheels
+from ._attributes import ask_worker
 from ._context import CallerContext, interpreter_flags
 from ._references import Registration
 
@@ -27,7 +28,14 @@ Factory = Callable[..., Any]
 EnvSource = str | EnvSpec | Factory | Sequence[Factory]
 """An id, a spec, a factory, or one factory for each env."""
 
-_open_pools: weakref.WeakSet[_native.Pool] = weakref.WeakSet()
+# With each pool, what gives the server of its envs if they are Python envs in this process.
+_open_pools: weakref.WeakKeyDictionary[_native.Pool, Callable[[], Any]] = weakref.WeakKeyDictionary()
+
+
+def local_server_of(pool: _native.Pool) -> Callable[[], Any] | None:
+    """A weak reference to the server of a pool's envs, if they are Python envs in this process."""
+    server = _open_pools.get(pool)
+    return server if server is not None and server() is not None else None
 
 
 @atexit.register
@@ -64,6 +72,8 @@ class EnvConfig:
     env: EnvSource
     options: dict[str, Any]
     first_env: int = 0
+    # The options that the user may have meant for the env.
+    bare_options: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if isinstance(self.env, str):
@@ -74,7 +84,12 @@ class EnvConfig:
         """Reads the file that `config` names, if any, and lays `env` and the other options over it."""
         given = dict(options)
         path = given.pop("config", None)
-        filed = {} if path is None else _native.Pool.options_in(path)
+        bare = _options.possibly_the_envs(filter(_options.NAMES.__contains__, options), options)
+        try:
+            filed = {} if path is None else _native.Pool.options_in(path)
+        except (TypeError, ValueError, OSError) as error:
+            advice = "`config` is a TOML file of envyard's options; an argument of the env goes in `env_kwargs`"
+            raise type(error)(f"{error} ({advice})") from None
         filed_env = filed.pop("env", None)
         if env is None and filed_env is None:
             raise TypeError("no env is named: give one, or a `config` file that sets `env`")
@@ -83,7 +98,7 @@ class EnvConfig:
                 given["env_kwargs"] = {**filed["env_kwargs"], **given["env_kwargs"]}
             else:
                 given["each_env_kwargs"] = given.pop("env_kwargs")
-        return cls(filed_env if env is None else env, {**filed, **given})
+        return cls(filed_env if env is None else env, {**filed, **given}, bare_options=bare)
 
     @classmethod
     def of_one(cls, env: EnvSource | None, options: dict[str, Any]) -> EnvConfig:
@@ -91,17 +106,34 @@ class EnvConfig:
         for name in ("num_envs", "autoreset_mode"):
             if name in options:
                 raise TypeError(f"`{name}` is an option of make_vec and make_parallel_vec, not of a single env")
-        config = cls.of(env, {**options, "autoreset_mode": "Disabled"})
+        config = cls.of(env, options).with_options(autoreset_mode="Disabled")
         config.options.pop("num_envs", None)
         return config
 
     @classmethod
     def of_many(cls, env: EnvSource | None, num_envs: int | None, options: dict[str, Any]) -> EnvConfig:
         """`num_envs` envs: by default, one for each factory, or as many as the `config` file says."""
+        options = dict(options)
+        keywords = _options.possibly_the_envs(_options.take_vector_keywords(options), options)
         config = cls.of(env, options)
         if num_envs is None:
             num_envs = len(env) if isinstance(env, list | tuple) else config.options.get("num_envs", 1)
-        return cls(config.env, {**config.options, "num_envs": num_envs})
+        return cls(config.env, {**config.options, "num_envs": num_envs}, bare_options=config.bare_options + keywords)
+
+    def in_caller_by_default(self) -> EnvConfig:
+        """The same with `workers=0`, unless an option needs a worker."""
+        is_set = (self.options.get(name) is not None for name in ("workers", "python", "timeout", "batch_size"))
+        return self if any(is_set) or self.options.get("restarts") else self.with_options(workers=0)
+
+    @property
+    def is_lone(self) -> bool:
+        """Whether this is the one env of `make` or `make_parallel`."""
+        return "num_envs" not in self.options
+
+    @property
+    def vector_kwargs(self) -> dict[str, Any]:
+        """The keywords of Gymnasium's vector envs that were given."""
+        return self.options.get("vector_kwargs") or {}
 
     def of_shard(self, envs: range) -> EnvConfig:
         """Some consecutive envs of this configuration, for another process to build."""
@@ -145,18 +177,26 @@ class EnvConfig:
         """The same with these options in place of its own."""
         return dataclasses.replace(self, options={**self.options, **options})
 
-    def _compared_with_reference(self) -> tuple[dict[str, Any], str | None]:
+    @functools.cached_property
+    def _patch(self) -> tuple[str, str] | None:
+        """The module and the name of something that the script has changed in the reference."""
+        entry_point = self.registration.entry_point if self.registration else None
+        return _patches.find_patch(entry_point) if entry_point else None
+
+    def compared_with_reference(self) -> tuple[dict[str, Any], str | None]:
         """The options, and why the id is another env here than in the reference, if it is.
 
-        Under `backend="native"`, the options take in the arguments and the limit of the caller's spec.
+        For a native env, the options take in the arguments and the limit of the caller's spec.
         """
         stock, options = self.registration, dict(self.options)
         if stock is None or options.get("backend") == "python":
             return options, None
+        if self._patch:
+            return options, f"the script has changed {'.'.join(self._patch)}"
         spec = self.env if isinstance(self.env, EnvSpec) else stock.callers_spec()
         if spec is None:
             return options, None
-        if options.get("backend") != "native" or stock.other_class(spec):
+        if stock.other_class(spec) or (spec is not self.env and options.get("backend") != "native"):
             return options, stock.difference(spec)
         if options.get("max_episode_steps") is None and spec.max_episode_steps != stock.max_episode_steps:
             options["max_episode_steps"] = spec.max_episode_steps or -1
@@ -175,7 +215,9 @@ class EnvConfig:
 
     def arguments(self) -> tuple[str, dict[str, Any], dict[str, Any]]:
         """The id, the options and the context, as the native module takes them."""
-        options, difference = self._compared_with_reference()
+        options, difference = self.compared_with_reference()
+        options.pop("vector_kwargs", None)
+        self._expect_patch_to_arrive()
         if isinstance(options.get("autoreset_mode"), enum.Enum):
             options["autoreset_mode"] = options["autoreset_mode"].value
         if isinstance(options.get("filters"), list | tuple):
@@ -185,18 +227,19 @@ class EnvConfig:
             options[name] = _with_paths_as_text(options[name], name)
         script = CallerContext(
             in_caller=options.get("workers") == 0,
-            is_lone="num_envs" not in self.options,
+            is_lone=self.is_lone,
             is_same_interpreter=self.in_own_interpreter,
             is_stock=_is_stock,
         )
         sent = [script.dumps(source) for source in self._sent_sources]
-        options = script.carry_arguments(options)
+        options = script.carry_arguments(options, _options.NAMES)
         context = {
             "script": script,
             "factories": sent if self.id is None else [],
             "registered": {self.id: sent[0]} if isinstance(self.env, EnvSpec) else {},
             "python_flags": interpreter_flags() if self.in_own_interpreter else [],
             "difference": difference,
+            "bounds_may_differ": self.vector_kwargs.get("observation_mode", "same") != "same",
             "python": sys.executable,
             # Another interpreter has its own packages, but should find modules beside the user's script.
             "sys_path": list(map(str, sys.path)) if self.in_own_interpreter else ["*", *sys.path[:1]],
@@ -204,10 +247,27 @@ class EnvConfig:
         }
         return self.id or "factory", options, context
 
+    def _expect_patch_to_arrive(self) -> None:
+        """Workers get a script's changes to the modules that define envs, and only in its own interpreter."""
+        if self._patch is None or self.options.get("workers") == 0 or self.options.get("backend") == "native":
+            return
+        if not self.in_own_interpreter or self._patch[0] not in _settings.modules_of_envs():
+            raise ValueError(f"the script has changed {'.'.join(self._patch)}, which workers cannot get; use workers=0")
+
     def build(self) -> _native.Pool:
         """Builds the envs."""
-        pool: _native.Pool = self.native.Pool(*self.arguments())
-        _open_pools.add(pool)
+        env, options, context = self.arguments()
+        try:
+            pool: _native.Pool = self.native.Pool(env, options, context)
+        except Exception as error:
+            _options.add_advice(error, self.bare_options)
+            raise
+        _open_pools[pool] = context["script"].local_server
+        if self.bare_options and pool.describe()["backend"] == "python":
+            for index in range(len(self._factories()) or 1):
+                for name in set(ask_worker(pool, index, "parameters")).intersection(self.bare_options):
+                    pool.close()
+                    raise _options.ambiguity(name)
         return pool
 
     @functools.cached_property
@@ -230,40 +290,32 @@ class EnvConfig:
             raise ValueError(f"there are {len(factories)} factories for {wanted} envs")
         return factories  # type: ignore[return-value]
 
-    def _shows_gymnasium_env(self, pool: _native.Pool) -> bool:
+    def shows_gymnasium_env(self, pool: _native.Pool) -> bool:
         """Whether the env's own spaces and spec can come over, and are true of what the caller sees."""
         return pool.describe()["library"] == "gymnasium" and self.in_own_interpreter and not self.options.get("filters")
 
+    def attribute(self, pool: _native.Pool, name: str) -> Any:
+        """An attribute of the first Python env: the very object for a lone env in this process, and else a copy."""
+        server = local_server_of(pool) if self.is_lone and not self.options.get("preprocess") else None
+        return server().envs[0].find(name) if server else pool.get_attr(0, name)
+
     def spaces(self, pool: _native.Pool) -> tuple[gymnasium.Space[Any], gymnasium.Space[Any]]:
         """One env's spaces: its very own objects where they can come over, with their classes."""
-        if self._shows_gymnasium_env(pool):
+        if self.shows_gymnasium_env(pool):
             with contextlib.suppress(Exception):
-                return pool.get_attr(0, "observation_space"), pool.get_attr(0, "action_space")
+                return self.attribute(pool, "observation_space"), self.attribute(pool, "action_space")
         return pool.spaces()
 
     def render_mode(self, pool: _native.Pool) -> str | None:
         """The mode that was asked for, or that a factory chose."""
-        mode: str | None = self.options.get("render_mode")
+        options = self.compared_with_reference()[0]
+        shared = options.get("env_kwargs")
+        mode: str | None = options.get("render_mode") or (
+            shared.get("render_mode") if isinstance(shared, dict) else None
+        )
         if pool.describe()["backend"] == "python":
             mode = pool.get_attr(0, "render_mode") or mode
         return mode
-
-    def spec(self, pool: _native.Pool) -> EnvSpec | None:
-        """A spec whose `make` gives an equal env."""
-        facts = pool.describe()
-        limit = facts["max_episode_steps"]
-        if self._shows_gymnasium_env(pool):
-            with contextlib.suppress(Exception):
-                spec: EnvSpec | None = pool.get_attr(0, "spec")
-                if spec is not None and (limit is not None or self.id is not None):
-                    spec.max_episode_steps = limit
-                return spec
-        if self.id is None:
-            return None
-        of_pool = ("num_envs", "autoreset_mode", "batch_size")
-        kwargs = {"env": self.id, **{name: value for name, value in self.options.items() if name not in of_pool}}
-        name = self.id.rpartition(":")[2]
-        return EnvSpec(name, "envyard:make", facts["reward_threshold"], max_episode_steps=limit, kwargs=kwargs)
 
 
 def _with_paths_as_text(value: Any, name: str) -> Any:

@@ -16,7 +16,7 @@ def make_parallel(env: EnvSource | None = None, **options: Any) -> ParallelEnv:
     """Builds one world as a `pettingzoo.ParallelEnv`. The options are those of `make`."""
     from ._parallel_env import ParallelEnv
 
-    config = EnvConfig.of_one(env, options)
+    config = EnvConfig.of_one(env, options).in_caller_by_default()
     return ParallelEnv(config, config.build())
 
 

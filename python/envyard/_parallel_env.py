@@ -11,7 +11,7 @@ from gymnasium import Space
 
 from . import _native
 from ._making import EnvConfig
-from ._pool_owner import SingleEnvOwner
+from ._single import SingleEnvOwner
 
 if TYPE_CHECKING or importlib.util.find_spec("pettingzoo") is None:
     Base = object
@@ -25,21 +25,24 @@ class ParallelEnv(SingleEnvOwner, Base):
     """One world. `make_parallel` builds it. The episode is over when `agents` is empty."""
 
     _HAS_MANY_AGENTS = True
-    _COPIED = ("_spaces",)
+    _NOT_COPIED = (*SingleEnvOwner._NOT_COPIED, "_world")
+    _SHARED = (*SingleEnvOwner._SHARED, "agents")
+
+    _world: _native.World
+    _spaces: dict[Any, tuple[Space[Any], Space[Any]]]
 
     def __init__(self, config: EnvConfig, pool: _native.Pool) -> None:
         SingleEnvOwner.__init__(self, config, pool)
         facts = pool.describe()
-        self._world: _native.World = config.native.World(pool)
         # Made on first use, since there may be thousands of agents. A Python env's come over with their classes.
-        self._spaces: dict[Any, tuple[Space[Any], Space[Any]]] = {}
+        vars(self).update(_spaces={}, _world=config.native.World(pool))
         if self.backend == "python" and config.in_own_interpreter and not config.options.get("filters"):
             with contextlib.suppress(Exception):
-                observations, actions = pool.get_attr(0, "observation_space"), pool.get_attr(0, "action_space")
+                observations, actions = (config.attribute(pool, f"{side}_space") for side in ("observation", "action"))
                 self._spaces = {agent: (observations[agent], actions[agent]) for agent in facts["agents"]}
         own = {"possible_agents": facts["agents"], "render_mode": config.render_mode(pool)}
         vars(self).update(own, metadata={"render_modes": [], **facts["metadata"]})
-        self._bind("step", ParallelEnv, self._world.step)
+        self._bind_step(ParallelEnv, self._world.step)
 
     @property
     def agents(self) -> list[Any]:
@@ -71,15 +74,15 @@ class ParallelEnv(SingleEnvOwner, Base):
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[ByAgent, ByAgent]:
         """Starts an episode, and returns the first agents' observations and infos."""
-        return self._world.reset(seed, options)
+        return self._followed_reset(lambda seed, options: self._world.reset(seed, options), seed, options)
 
     def step(self, actions: Mapping[Any, Any]) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
         """Takes the live agents' actions. An agent is reported on the step that ends it, and never after."""
-        return self._world.step(actions)
+        return self._followed_step(self._world.step, actions)
 
     def restore(self, data: bytes) -> tuple[ByAgent, ByAgent]:
         """Returns to a snapshot, and gives its observations and infos. For a Python env this runs its pickle."""
-        return self._world.restore(bytes(memoryview(data)))
+        return self._followed_restore(self._world.restore, data)
 
     def state(self) -> Any:
         """The env's view of the whole world, if it has one."""
@@ -90,10 +93,10 @@ class ParallelEnv(SingleEnvOwner, Base):
 
     def call(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
         """Calls a method of the env, or reads an attribute that is no method."""
+        self._may_be_changed = True
         return self._pool.call(0, name, args, kwargs)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name.startswith("_") or name in (*vars(self), "backend") or not hasattr(self, name):
-            super().__setattr__(name, value)
-        else:
-            self._pool.set_attr(0, name, value)
+        if name == "possible_agents" and list(value) != self.possible_agents:
+            raise AttributeError("`possible_agents` is fixed when the env is made")
+        super().__setattr__(name, value)

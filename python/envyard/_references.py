@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
+import dis
+import functools
 import inspect
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 import gymnasium
@@ -58,6 +60,13 @@ class Registration:
         stock = {"render_mode": None, **self.arguments}
         return {name: value for name, value in given.items() if name not in stock or not same(value, stock[name])}
 
+    def may_have_attribute(self, name: str) -> bool:
+        """Whether the reference, or a wrapper that Gymnasium puts around it, has this attribute at any time."""
+        try:
+            return name in _attribute_names(self.entry_point or "")
+        except (ImportError, gymnasium.error.Error):
+            return True
+
     def _is_entry_point(self, entry_point: Any) -> bool:
         if self.entry_point is None or entry_point == self.entry_point:
             return self.entry_point is not None
@@ -66,6 +75,22 @@ class Registration:
             return creator is load_env_creator(self.entry_point)
         except (ImportError, AttributeError, ValueError):
             return False
+
+
+@functools.cache
+def _attribute_names(entry_point: str) -> frozenset[str]:
+    """The names in the classes, and all that their code assigns to. Building an env would show only some."""
+    wrappers = gymnasium.wrappers
+    classes: list[Any] = [load_env_creator(entry_point), wrappers.TimeLimit, wrappers.OrderEnforcing]
+    members = [member for each in classes for base in getattr(each, "__mro__", ()) for member in vars(base).items()]
+    functions = [getattr(member, "fget", member) for _, member in members] + classes
+    names = {name for name, _ in members}
+    pending = [inspect.unwrap(function).__code__ for function in functions if inspect.isfunction(function)]
+    while pending:
+        code = pending.pop()
+        names |= {step.argval for step in dis.get_instructions(code) if step.opname == "STORE_ATTR"}
+        pending += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+    return frozenset(names)
 
 
 def same(one: Any, other: Any) -> bool:

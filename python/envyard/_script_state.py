@@ -26,7 +26,7 @@ class ScriptState:
     @classmethod
     def for_envs(cls, config: EnvConfig) -> ScriptState:
         """The state as it is now. The stock envs of a native id need none of it."""
-        options, difference = config._compared_with_reference()
+        options, difference = config.compared_with_reference()
         if config.registration is not None and difference is None and options.get("backend") != "python":
             return cls({}, {})
         specs = {name: _pickled(_portable_spec(name)) for name, it in gymnasium.registry.items() if not _is_stock(it)}

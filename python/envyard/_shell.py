@@ -22,6 +22,8 @@ class _Unpickler(pickle.Unpickler):
 
 def _rebuild(cls: type[PoolOwner], pickled: bytes, snapshot: bytes | None) -> PoolOwner:
     config, copied = _Unpickler(io.BytesIO(pickled)).load()
+    # That release gave wrappers a generator beside the env's.
+    copied = {name: value for name, value in copied.items() if not name.startswith("_np_random")}
     if snapshot is not None:
         config = config.with_options(backend=_native.snapshot_backend(snapshot))
     elif config.options.get("backend", "auto") == "auto" and not _was_native(config):

@@ -2,22 +2,34 @@
 
 from __future__ import annotations
 
+import contextlib
+import copy
 import functools
-from collections.abc import Sequence
-from typing import Any
+import multiprocessing
+from collections.abc import Callable, Sequence
+from typing import Any, cast
 
 import gymnasium
 import numpy as np
+from gymnasium.error import AlreadyPendingCallError, ClosedEnvironmentError, NoAsyncCallError
 from gymnasium.vector import AutoresetMode, VectorEnv
-from gymnasium.vector.utils import batch_space
+from gymnasium.vector.utils import batch_differing_spaces, batch_space
 from numpy.typing import NDArray
 
-from . import _native
-from ._making import EnvConfig, EnvSource
+from . import _native, _specs
+from ._background import BackgroundCall, Cancelled
+from ._env import make
+from ._links import plain
+from ._making import EnvConfig, EnvSource, local_server_of
+from ._native_attributes import is_namespace
 from ._pool_owner import PoolOwner
+from ._single import SubEnv
 
 Infos = dict[str, Any]
 Flags = NDArray[np.bool_]
+
+# A native call that is quicker than this is over before a thread could have started.
+_SECONDS_WORTH_A_THREAD = 300e-6
 
 
 def make_vec(env: EnvSource | None = None, num_envs: int | None = None, **options: Any) -> VecEnv:
@@ -25,7 +37,8 @@ def make_vec(env: EnvSource | None = None, num_envs: int | None = None, **option
 
     The options are `backend`, `workers`, `python`, `autoreset_mode`, `max_episode_steps`, `render_mode`,
     `timeout`, `restarts`, `episode_statistics`, `batch_size`, `preprocess`, `filters`, `records`, `env_kwargs`,
-    and `config`: a TOML file of these. Any other goes to the env's constructor.
+    and `config`: a TOML file of these. It also takes the keywords of Gymnasium's vector envs, such as
+    `observation_mode`. Any other goes to the env's constructor.
     """
     config = EnvConfig.of_many(env, num_envs, options)
     return VecEnv(config, config.build())
@@ -46,20 +59,92 @@ class LazyVectorEnv(VectorEnv[Any, Any, Any]):
         return batch_space(self.single_action_space, self.num_envs)
 
 
+class _PendingPool:
+    """Takes the place of a pool while a call to it is pending."""
+
+    def __init__(self, pool: _native.Pool, name: str, call: BackgroundCall) -> None:
+        self.pool, self.name, self.pending = pool, name, call
+
+    def __getattr__(self, _: str) -> Any:
+        raise AlreadyPendingCallError(f"`{self.name}_async` is pending: call `{self.name}_wait` first", self.name)
+
+
 class VecEnv(PoolOwner, LazyVectorEnv):
     """Envs that step together. `make_vec` builds one. Whatever it returns is the caller's to keep and change."""
 
-    _COPIED = (*PoolOwner._COPIED, "single_observation_space", "single_action_space")
+    _NOT_COPIED = (*PoolOwner._NOT_COPIED, "envs", "closed")
+    _seconds_of_last_call = float("inf")
 
     def __init__(self, config: EnvConfig, pool: _native.Pool) -> None:
         PoolOwner.__init__(self, config, pool)
-        facts = pool.describe()
+        facts, keywords = pool.describe(), config.vector_kwargs
         self.num_envs = facts["num_envs"]
-        self.autoreset_mode = AutoresetMode(facts["autoreset_mode"])
+        self._autoreset_mode = AutoresetMode(facts["autoreset_mode"])
         self.metadata = {**facts["metadata"], "autoreset_mode": self.autoreset_mode}
         self.single_observation_space, self.single_action_space = config.spaces(pool)
-        self.render_mode, self.spec = config.render_mode(pool), config.spec(pool)
-        self._bind("step", VecEnv, pool.step)
+        self.render_mode, self.spec = config.render_mode(pool), _specs.spec_of(config, pool)
+        self.copy, self.shared_memory, self.daemon = (
+            keywords.get(it, True) for it in ("copy", "shared_memory", "daemon")
+        )
+        self.context, self.observation_mode = keywords.get("context"), keywords.get("observation_mode", "same")
+        if isinstance(self.observation_mode, tuple):
+            self.observation_space, self.single_observation_space = self.observation_mode
+        if self._may_have_other_spaces() and config.options.get("filters"):
+            self._expect_equal_spaces()
+        self._bind_step(VecEnv, pool.step)
+
+    def _may_have_other_spaces(self) -> bool:
+        return (
+            self.observation_mode != "same" and self.backend == "python" and not self._config.options.get("preprocess")
+        )
+
+    def _expect_equal_spaces(self) -> None:
+        for name in ("observation_space", "action_space"):
+            first, *others = (self._pool.get_attr(env, name) for env in range(self.num_envs))
+            if any(other != first for other in others):
+                self._pool.close()
+                raise ValueError(
+                    f"filters go by one {name} for all envs, and these differ; wrap each env in its factory"
+                )
+
+    def _space_of(self, env: int, name: str) -> Any:
+        is_own = self._may_have_other_spaces() and self._config.shows_gymnasium_env(self._pool)
+        return self._pool.get_attr(env, name) if is_own else getattr(self, f"single_{name}")
+
+    @functools.cached_property
+    def observation_space(self) -> gymnasium.Space[Any]:  # type: ignore[override]
+        """The space of a batch of observations."""
+        if self.observation_mode == "different":
+            return batch_differing_spaces([self._space_of(env, "observation_space") for env in range(self.num_envs)])
+        return batch_space(self.single_observation_space, self.num_envs)
+
+    @property
+    def autoreset_mode(self) -> AutoresetMode:
+        """What happens when an episode ends. It is fixed when the envs are made."""
+        return self._autoreset_mode
+
+    @functools.cached_property
+    def envs(self) -> list[SubEnv]:
+        """For each env, an object through which its attributes can be read and set, and its methods called."""
+        shared = {name: getattr(self, name) for name in ("metadata", "render_mode", "spec")}
+        spaces = ("observation_space", "action_space")
+        return [
+            SubEnv(self._attributes_of(env), **shared, **{name: self._space_of(env, name) for name in spaces})
+            for env in range(self.num_envs)
+        ]
+
+    @property
+    def env_fns(self) -> list[Callable[[], Any]]:
+        """For each env, a function that builds another like it."""
+        each = (_specs.lone_form_of(self._config, env) for env in range(self.num_envs))
+        return [
+            env if callable(env) and not options else functools.partial(make, env, **options) for env, options in each
+        ]
+
+    @property  # type: ignore[misc]
+    def np_random(self) -> tuple[np.random.Generator, ...]:  # type: ignore[override]
+        """Each env's own generator."""
+        return tuple(env.np_random for env in self.envs)
 
     @property
     def np_random_seed(self) -> tuple[int | None, ...]:  # type: ignore[override]
@@ -71,11 +156,83 @@ class VecEnv(PoolOwner, LazyVectorEnv):
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, Infos]:
         """Starts new episodes: in all envs, or in those of `options["reset_mask"]`. Env `i` gets `seed + i`."""
+        self._prepare_reset(seed, options)
         return self._pool.reset(seed=seed, options=options)
+
+    def _prepare_reset(self, seed: Any, options: Any) -> None:
+        self._was_reset = True
+        if seed is None or not self._attributes:
+            return
+        # Arguments that do not fit are for the reset itself to refuse.
+        with contextlib.suppress(LookupError, TypeError):
+            mask = (options or {}).get("reset_mask")
+            for env, attributes in self._attributes.items():
+                if (mask is None or mask[env]) and (np.isscalar(seed) or seed[env] is not None):
+                    attributes.release_generator()
 
     def step(self, actions: Any) -> tuple[Any, NDArray[np.float64], Flags, Flags, Infos]:
         """Steps every env, and returns observations, rewards, terminated, truncated and infos."""
         return self._pool.step(actions)
+
+    def _start(self, name: str, work: Callable[[_native.Pool], Any]) -> None:
+        pool = self._pool
+        if self.closed:
+            raise ClosedEnvironmentError(f"`{name}_async` was called after `close`")
+        pool.is_running()  # This raises if another call is pending.
+        # Envs in this process, and windows, belong to the caller's thread.
+        is_here = local_server_of(pool) is not None or self.render_mode == "human"
+        is_quick = self.backend == "native" and self._seconds_of_last_call < _SECONDS_WORTH_A_THREAD
+        call = BackgroundCall(lambda: work(pool), in_background=not (is_here or is_quick))
+        self._pool = cast(_native.Pool, _PendingPool(pool, name, call))
+        self._use_native_step(False)
+
+    def _finish(self, name: str, timeout: float | None) -> Any:
+        waiting = cast(object, self._pool)
+        if self.closed:
+            raise ClosedEnvironmentError(f"`{name}_wait` was called after `close`")
+        if not isinstance(waiting, _PendingPool) or waiting.name != name:
+            raise NoAsyncCallError(f"`{name}_wait` was called without `{name}_async`", name)
+        if not waiting.pending.wait(timeout):
+            raise multiprocessing.TimeoutError(
+                f"`{name}_wait` has timed out after {timeout} s; the call is still pending"
+            )
+        self._pool, self._seconds_of_last_call = waiting.pool, waiting.pending.seconds
+        self._use_native_step(True)
+        return waiting.pending.result()
+
+    def reset_async(
+        self, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
+    ) -> None:
+        """Starts a `reset`, whose result `reset_wait` gives."""
+        self._prepare_reset(seed, options)
+        seed, options = copy.deepcopy((seed, options))
+        self._start("reset", lambda pool: pool.reset(seed=seed, options=options))
+
+    def reset_wait(self, timeout: float | None = None) -> tuple[Any, Infos]:
+        """What `reset` returns. After `timeout` seconds it raises `multiprocessing.TimeoutError`."""
+        return self._finish("reset", timeout)  # type: ignore[no-any-return]
+
+    def step_async(self, actions: Any) -> None:
+        """Starts a `step`, whose result or error `step_wait` gives. The caller may reuse `actions` at once."""
+        actions = copy.deepcopy(actions.detach() if hasattr(actions, "detach") else actions)
+        self._start("step", lambda pool: pool.step(actions))
+
+    def step_wait(self, timeout: float | None = None) -> tuple[Any, NDArray[np.float64], Flags, Flags, Infos]:
+        """What `step` returns. After `timeout` seconds it raises `multiprocessing.TimeoutError`."""
+        return self._finish("step", timeout)  # type: ignore[no-any-return]
+
+    def call_async(self, name: str, /, *args: Any, **kwargs: Any) -> None:
+        """Starts a `call`, whose result `call_wait` gives."""
+        if self.backend == "native":
+            results = self.call(name, *args, **kwargs)
+            self._start("call", lambda _: results)
+        else:
+            self._may_be_changed = True
+            self._start("call", lambda pool: self._call_each(pool, name, args, kwargs))
+
+    def call_wait(self, timeout: float | None = None) -> tuple[Any, ...]:
+        """What `call` returns. After `timeout` seconds it raises `multiprocessing.TimeoutError`."""
+        return self._finish("call", timeout)  # type: ignore[no-any-return]
 
     def step_into(
         self, actions: Any, observations: Any, rewards: NDArray[np.float64], terminated: Flags, truncated: Flags
@@ -96,7 +253,9 @@ class VecEnv(PoolOwner, LazyVectorEnv):
 
     def restore(self, data: bytes) -> tuple[Any, Infos]:
         """Returns to a snapshot, and gives its observations and infos. For Python envs this runs their pickles."""
-        return self._pool.restore(bytes(memoryview(data)))
+        result = self._pool.restore(bytes(memoryview(data)))
+        self._was_reset = True
+        return result
 
     def render(self) -> tuple[Any, ...]:
         """Each env's picture or text."""
@@ -104,29 +263,62 @@ class VecEnv(PoolOwner, LazyVectorEnv):
 
     def call(self, name: str, /, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Calls a method of each env, or reads an attribute that is no method."""
+        self._may_be_changed = True
+        return self._call_each(self._pool, name, args, kwargs)
+
+    def _call_each(self, pool: _native.Pool, name: str, args: Any, kwargs: Any) -> tuple[Any, ...]:
+        is_native, each = self.backend == "native", range(self.num_envs)
         if name == "render":
-            return self.render()
-        if self.backend == "native" and name == "np_random_seed":
+            return pool.render_first(self.num_envs)
+        if is_native and name == "np_random_seed":
             return self.np_random_seed
-        if self.backend == "native" and name in ("spec", "render_mode"):
-            return (getattr(self, name),) * self.num_envs
-        return tuple(self._pool.call(env, name, args, kwargs) for env in range(self.num_envs))
+        if is_native and name == "np_random":
+            return tuple(self._attributes_of(env).get(name) for env in each)
+        if not is_native or name not in (
+            "spec",
+            "render_mode",
+            "metadata",
+            "observation_space",
+            "action_space",
+            "unwrapped",
+        ):
+            results = pool.call_all(name, plain(args), plain(kwargs))
+            if not is_namespace(results[0]):
+                return results
+        return tuple(getattr(env, name) for env in self.envs)
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
-        """An attribute of each env. As in Gymnasium, a method is called."""
-        return self.call(name)
+        """A copy of an attribute of each env. As in Gymnasium, a method is called."""
+        return self._call_each(self._pool, name, (), {})
 
     def set_attr(self, name: str, values: Any) -> None:
         """Sets an attribute of each env. A list or tuple gives each its own value."""
         each = values if isinstance(values, list | tuple) else [values] * self.num_envs
         if len(each) != self.num_envs:
             raise ValueError(f"expected {self.num_envs} values, one for each env, got {len(each)}")
+        self._may_be_changed = True
         for env, value in enumerate(each):
-            self._pool.set_attr(env, name, value)
+            if name == "np_random" and self.backend == "native":
+                setattr(self.envs[env], name, value)
+            else:
+                self._pool.set_attr(env, name, plain(value))
 
-    def close_extras(self, **kwargs: Any) -> None:
-        """Closes every env, and ends the threads and workers."""
-        self._pool.close()
+    def close_extras(self, timeout: float | None = None, terminate: bool = False, **kwargs: Any) -> None:
+        """Closes every env, and ends the threads and workers.
+
+        Workers that have not finished after `timeout` seconds, or with `terminate` at once, are killed.
+        """
+        timeout, waiting = 0 if terminate else timeout, cast(object, self._pool)
+        if isinstance(waiting, _PendingPool):
+            self._pool = waiting.pool
+            waiting.pending.end_within(timeout)
+        if timeout is None or self.backend == "native" or local_server_of(self._pool):
+            self._pool.close()
+            return
+        closing = BackgroundCall(self._pool.close, in_background=True)
+        closing.end_within(timeout)
+        with contextlib.suppress(Cancelled):
+            closing.result()
 
     def __enter__(self) -> VecEnv:
         return self

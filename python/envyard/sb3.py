@@ -100,14 +100,17 @@ def _options_in_place_of(vec_env_cls: object, kwargs: dict[str, Any]) -> dict[st
 def _config(env: EnvSource | None, num_envs: int | None, env_kwargs: Any, options: dict[str, Any]) -> EnvConfig:
     if "autoreset_mode" in options:
         raise TypeError("Stable-Baselines3 always resets on the ending step, so `autoreset_mode` is no option here")
+    ours = {"autoreset_mode": "SameStep"}
     if isinstance(env, str) and isinstance(env_kwargs, Mapping):
         # SB3 hands these to `gymnasium.make`, which takes some for itself. Our envs run without its checker anyway.
         env_kwargs = {name: value for name, value in env_kwargs.items() if name != "disable_env_checker"}
         for name in {"max_episode_steps", "render_mode"} & env_kwargs.keys() - options.keys():
-            options[name] = env_kwargs.pop(name)
+            ours[name] = env_kwargs.pop(name)
     if env_kwargs is not None:
         options["env_kwargs"] = env_kwargs
-    config = EnvConfig.of_many(env, num_envs, {**options, "autoreset_mode": "SameStep"})
+    # SB3 never compares the spaces of its envs.
+    options.setdefault("vector_kwargs", {"observation_mode": "different"})
+    config = EnvConfig.of_many(env, num_envs, options).with_options(**ours)
     config.options.setdefault("episode_statistics", True)
     return config
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import sys
 from typing import Any
 
+from . import access
 from .failure import Failure
 
 
@@ -36,13 +38,16 @@ def layers(env: Any) -> list[Any]:
 class Hosted:
     """An env whose `reset`, `step` and `render` behave as Gymnasium's. For a modern env they are its own."""
 
-    def __init__(self, env: Any, render_mode: str | None) -> None:
+    def __init__(self, env: Any, render_mode: str | None, factory: Any = None) -> None:
         if not all(hasattr(env, name) for name in ("reset", "step", "observation_space", "action_space")):
             raise Failure("InvalidArgument", f"expected an env with reset, step and two spaces, got {env!r}")
         self.env, self.render_mode, self.innermost = env, render_mode, getattr(env, "unwrapped", env)
         self.checked_spaces, self.is_closed = self.spaces(), False
         # The library that gives this env the whole process, if any.
         self.exclusive_library: str | None = None
+        self.factory = factory
+        # Whether the caller has the env itself, and so may have changed it in ways that a new env would lack.
+        self.is_lent = False
         library, version = library_of(env)
         parameters = inspect.signature(self.innermost.reset).parameters
         self._reset_takes_seed = "seed" in parameters
@@ -86,10 +91,22 @@ class Hosted:
                 metadata.setdefault(new, metadata[old])
         return metadata
 
-    def get(self, name: str) -> Any:
+    def unwrapped(self) -> Any:
+        """The env inside all wrappers, ours too."""
+        return layers(self.env)[-1] if self.innermost is self.env else self.innermost
+
+    def lend(self) -> None:
+        """Notes that the caller has the env itself."""
+        self.is_lent = True
+        self._follow_replaced_methods()
+
+    def _follow_replaced_methods(self) -> None:
+        if not self._is_legacy:
+            env = self.env
+            self.reset, self.step = lambda **given: env.reset(**given), lambda action: env.step(action)
+
+    def find(self, name: str) -> Any:
         """An attribute of the outermost layer that has it."""
-        if name == "envyard:classes":
-            return [f"{base.__module__}.{base.__qualname__}" for it in layers(self.env) for base in type(it).__mro__]
         for layer in layers(self.env):
             try:
                 return getattr(layer, name)
@@ -97,10 +114,42 @@ class Hosted:
                 pass
         if name == "render_mode":
             return self.render_mode
-        raise Failure("MissingAttribute", f"the env has no attribute `{name}`")
+        raise AttributeError(f"the env has no attribute `{name}`")
+
+    def get(self, name: str) -> Any:
+        """What the caller asks for by name, which may be a dotted path."""
+        if name == "envyard:classes":
+            return [f"{base.__module__}.{base.__qualname__}" for it in layers(self.env) for base in type(it).__mro__]
+        if name == "envyard:access":
+            return functools.partial(access.answer, self)
+        first, *rest = name.split(".")
+        try:
+            return functools.reduce(getattr, rest, self.find(first))
+        except AttributeError as error:
+            raise Failure("MissingAttribute", str(error)) from None
+
+    def set_innermost_if_new(self, name: str, value: Any) -> None:
+        """Sets an attribute on the layer that has it, or else on the env itself."""
+        try:
+            self.find(name)
+        except AttributeError:
+            setattr(self.unwrapped(), name, value)
+        else:
+            self.set(name, value)
 
     def set(self, name: str, value: Any) -> None:
         """Sets an attribute on the layer that has it, or else on the outermost."""
+        if name.startswith("envyard:write "):
+            access.write(self, *value)
+            return
+        if "." in name:
+            holder, _, last = name.rpartition(".")
+            setattr(self.get(holder), last, value)
+            return
+        if name in ("reset", "step"):
+            self._follow_replaced_methods()
+        if name == "render_mode":
+            self.render_mode = value
         if hasattr(self.env, "set_wrapper_attr"):
             self.env.set_wrapper_attr(name, value)
             return

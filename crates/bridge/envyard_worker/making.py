@@ -25,9 +25,11 @@ def make(recipe: dict[str, Any]) -> tuple[Hosted, int | None]:
     """The env, and the time limit that its id is registered with, which is left to the caller."""
     name, kwargs = recipe["id"], dict(recipe["kwargs"])
     as_frames, recipe = kwargs.pop("envyard:atari_frames", False), {**recipe, "kwargs": kwargs}
+    factory = None
     try:
         if name is None:
-            env, limit = script.loads(recipe["factory"])(**kwargs), None
+            factory = script.loads(recipe["factory"])
+            env, limit = factory(**kwargs), None
         else:
             env, limit = _peel(_by_id(name, recipe), recipe["max_episode_steps"])
     except Failure:
@@ -42,7 +44,7 @@ def make(recipe: dict[str, Any]) -> tuple[Hosted, int | None]:
             raise Failure("UnknownArgument", f"unknown argument `{unexpected[1]}`: {summary(error)}") from None
         raise
     env = AtariFrames(env) if as_frames else parallel.as_one(env)
-    return Hosted(env, kwargs.get("render_mode")), limit
+    return Hosted(env, kwargs.get("render_mode"), factory), limit
 
 
 def _libraries() -> Iterator[Any]:

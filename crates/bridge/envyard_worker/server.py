@@ -217,6 +217,8 @@ class Server:
     def rebuild(self, index: int) -> None:
         """Replaces a failed env by a new one."""
         failed = self.envs[index]
+        if failed.is_lent:
+            return
         # Its first failure has been reported. It may hold what the new one needs, such as a port or a simulator.
         with contextlib.suppress(Exception):
             failed.close()

@@ -34,7 +34,7 @@ macro_rules! modules {
 /// The worker's modules, as names and texts in turn, each after those that it imports.
 #[rustfmt::skip]
 pub const WORKER_MODULES: &[&str] = modules!(
-    "failure", "codec", "spaces", "hosted", "atari", "parallel", "pickling", "inspection", "usage", "exclusive",
+    "failure", "codec", "spaces", "access", "hosted", "atari", "parallel", "pickling", "inspection", "usage", "exclusive",
     "generators", "imports", "caller", "script", "sharing", "registries", "settings", "logs", "context", "making",
     "server", "local", "serving"
 );

@@ -7,9 +7,16 @@ use envyard_core::{Access, Array, DType, Result, Value, bail, error};
 pub struct State<const N: usize> {
     pub numbers: [f64; N],
     pub is_single: bool,
+    /// Which of them are Python's own numbers, which NumPy rounds to float32 when they meet an action.
+    pub is_python: [bool; N],
 }
 
 impl<const N: usize> State<N> {
+    /// The state as an array of float32 or of float64.
+    pub fn array(numbers: [f64; N], is_single: bool) -> Self {
+        Self { numbers, is_single, is_python: [false; N] }
+    }
+
     /// Answers for `state`, which is `self` now. `set` takes a new one.
     pub fn attribute(
         self,
@@ -41,7 +48,11 @@ impl<const N: usize> State<N> {
         let array = given.to_array(DType::Float64)?;
         let numbers = <[f64; N]>::try_from(array.as_slice::<f64>()?).ok();
         let numbers = numbers.filter(|numbers| array.shape() == [N] && numbers.iter().all(|x| x.is_finite()));
+        let item = |index: usize| given.as_items().ok()?.get(index);
         Ok(Self {
+            is_python: std::array::from_fn(|index| {
+                matches!(item(index), Some(Value::Float(_) | Value::Int(_)))
+            }),
             numbers: numbers
                 .ok_or_else(|| error!(InvalidArgument, "`state` must be {N} finite numbers, not {given}"))?,
             is_single: is_single(given) || given.as_items().is_ok_and(|items| items.iter().any(is_single)),

@@ -3,8 +3,6 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use serde_bytes::{ByteBuf, Bytes};
-
 use crate::instances::{Instances, failure};
 use crate::snapshot::{Reader, Writer};
 use crate::{
@@ -50,24 +48,6 @@ impl<E: Env> EnvBatch<E> {
     pub fn envs(&self) -> &[E] {
         &self.all.envs
     }
-}
-
-/// A generator as an attribute: PCG64's state and increment, as 16 bytes each with the most significant first,
-/// and the 32 bits that NumPy keeps for its next draw, if any.
-fn access_generator(rng: &mut Generator, access: Access) -> Result<Value> {
-    let mut state = Writer::default();
-    let Access::Set(given) = access else {
-        state.put(rng)?;
-        let (words, spare): ([ByteBuf; 2], Option<u32>) = Reader::new(state.bytes()).take()?;
-        let [state, increment] = words.map(|word| Value::Bytes(word.into_vec()));
-        return Ok(Value::Tuple(vec![state, increment, spare.into()]));
-    };
-    let [Value::Bytes(word), Value::Bytes(increment), spare] = given.as_items()? else {
-        bail!(InvalidArgument, "expected the state of a PCG64 generator, got {given}")
-    };
-    state.put(&([Bytes::new(word), Bytes::new(increment)], spare.as_int().ok()))?;
-    *rng = Reader::new(state.bytes()).take().map_err(|error| error.with_kind(ErrorKind::InvalidArgument))?;
-    Ok(Value::None)
 }
 
 /// Resets the envs that start an episode and, unless they `have_stepped`, steps the others.
@@ -158,7 +138,7 @@ impl<E: Env> Sim for EnvBatch<E> {
         match self.all.envs[env].attribute(name, access) {
             Err(error) if error.kind() == ErrorKind::MissingAttribute && name == "np_random" => {
                 self.all.rngs_are_used = true;
-                access_generator(&mut self.all.rngs[env], access)
+                crate::attributes::generator(&mut self.all.rngs[env], access)
             }
             answer => answer,
         }

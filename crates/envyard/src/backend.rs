@@ -32,7 +32,7 @@ impl Registry {
                     log::info!("{id} runs natively, since the native env is the one that was asked for");
                     return Ok(envs);
                 }
-                Err(error) if error.kind() == ErrorKind::Unsupported && backend == Backend::Auto => {
+                Err(error) if backend == Backend::Auto && may_work_in_python(&error, request) => {
                     error.message().to_owned()
                 }
                 Err(error) => return Err(error),
@@ -106,6 +106,12 @@ impl Registry {
             _ => error,
         }
     }
+}
+
+/// Native envs of one pool must have equal spaces, which Python envs need not.
+fn may_work_in_python(error: &Error, request: &Request) -> bool {
+    let may_differ = request.caller.bounds_may_differ && !request.arguments.each.is_empty();
+    error.kind() == ErrorKind::Unsupported || (may_differ && error.kind() == ErrorKind::InvalidArgument)
 }
 
 /// Fails as unsupported if the native env is not the one that the request means.

@@ -21,6 +21,8 @@ pub struct CallerContext {
     pub registered: Dict,
     /// Why the id means another env to the program than to the reference, if it does.
     pub difference: Option<String>,
+    /// Whether envs may have spaces of one shape and dtype with other bounds.
+    pub bounds_may_differ: bool,
     /// The interpreter, unless the configuration names one.
     pub python: Option<std::path::PathBuf>,
     /// The workers' `sys.path`, if not their own. See [`Interpreter::sys_path`].
@@ -86,7 +88,7 @@ impl Request<'_> {
             packages,
             max_episode_steps,
             registered,
-            bounds_may_differ: false,
+            bounds_may_differ: caller.bounds_may_differ,
             first: Default::default(),
             host,
             limits: options.limits,

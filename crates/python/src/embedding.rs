@@ -11,7 +11,7 @@ use pyo3::types::{PyBytes, PyDict};
 
 use crate::errors::OrRaise;
 use crate::shard_link::start_shards;
-use crate::signals::{Signals, call_or_keep, call_python, note_fork, on_python_thread};
+use crate::signals::{RAISE_IF_CANCELLED, Signals, call_or_keep, call_python, note_fork, on_python_thread};
 use crate::values::{dict_from_python, option_from_python};
 
 struct Logger;
@@ -98,6 +98,7 @@ pub fn configure(
     options: &Bound<'_, PyDict>,
     context: &Bound<'_, PyDict>,
 ) -> PyResult<(Config, CallerContext, Signals)> {
+    RAISE_IF_CANCELLED.import(options.py(), "envyard._background", "raise_if_cancelled")?;
     let mut config = Config::new(env);
     for (name, value) in options {
         let name: String = name.extract()?;
@@ -110,6 +111,7 @@ pub fn configure(
         factories: context.get_item("factories")?.extract()?,
         registered: dict_from_python(&context.get_item("registered")?)?,
         difference: context.get_item("difference")?.extract()?,
+        bounds_may_differ: context.get_item("bounds_may_differ")?.extract()?,
         python: context.get_item("python")?.extract()?,
         sys_path: context.get_item("sys_path")?.extract()?,
         python_flags: context.get_item("python_flags")?.extract()?,

@@ -73,6 +73,7 @@ pub fn fill(module: &Bound<'_, PyModule>, registry: Registry) -> PyResult<()> {
     module.add_class::<parallel::World>()?;
     module.add_class::<shard_host::ShardHost>()?;
     module.add_function(wrap_pyfunction!(ids, module)?)?;
+    module.add_function(wrap_pyfunction!(option_names, module)?)?;
     module.add_function(wrap_pyfunction!(registration, module)?)?;
     module.add_function(wrap_pyfunction!(snapshot_backend, module)?)?;
     module.add_function(wrap_pyfunction!(check, module)?)?;
@@ -84,6 +85,12 @@ pub fn fill(module: &Bound<'_, PyModule>, registry: Registry) -> PyResult<()> {
 #[pyfunction]
 fn ids() -> Vec<&'static str> {
     registry().ids().collect()
+}
+
+/// The names of the options.
+#[pyfunction]
+fn option_names() -> Vec<&'static str> {
+    envyard::Config::OPTIONS.into()
 }
 
 /// How the reference registers an id, or `None` if the id is not native.

@@ -7,12 +7,16 @@ use std::time::Duration;
 
 use envyard::{Error, ErrorKind};
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
 
 use crate::errors::exception;
 
 /// For this long a wait holds back the script's signal handlers. They then mostly run between calls, where they can
 /// use the envs, as to save a snapshot.
 const HANDLERS_WAIT: Duration = Duration::from_secs(2);
+
+/// Ends the wait of a background thread, which gets no signals.
+pub static RAISE_IF_CANCELLED: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
 
 static FORKS: AtomicU64 = AtomicU64::new(0);
 
@@ -72,6 +76,9 @@ impl Signals {
     /// Whether a wait that has lasted this long is to end.
     pub fn interrupted(&self, waited: Duration) -> bool {
         let run_handlers = |py: Python| {
+            if let Some(raise_if_cancelled) = RAISE_IF_CANCELLED.get(py) {
+                raise_if_cancelled.call0(py)?;
+            }
             if waited >= HANDLERS_WAIT || has_plain_ctrl_c(py)? { py.check_signals() } else { Ok(()) }
         };
         if on_python_thread()

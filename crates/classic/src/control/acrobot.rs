@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use super::lanes::{Block, Body, step_together};
 use super::start_bounds;
-use crate::saved::restore;
 use crate::attributes::State;
+use crate::saved::restore;
 
 const GRAVITY: f64 = 9.8;
 const SECONDS_PER_STEP: f64 = 0.2;
@@ -35,7 +35,7 @@ impl Acrobot {
         Ok(Self { state: [0.0; 4], directions: [0.0; 4], is_single: false })
     }
 
-    fn place(&mut self, State { numbers, is_single }: State<4>) {
+    fn place(&mut self, State { numbers, is_single, .. }: State<4>) {
         let direction = |i: usize| match (numbers[i / 2], i % 2) {
             (angle, side) if is_single => numpy_single_sine(angle as f32, 1 - side as i32),
             (angle, 0) => angle.cos() as f32,
@@ -128,7 +128,7 @@ impl Env for Acrobot {
     fn reset(&mut self, context: &mut Context) -> Result<()> {
         let (low, high) = start_bounds(context.options, START)?;
         let numbers = [(); 4].map(|()| f64::from(context.rng.uniform(low, high) as f32));
-        self.place(State { numbers, is_single: true });
+        self.place(State::array(numbers, true));
         Ok(())
     }
 
@@ -147,7 +147,7 @@ impl Env for Acrobot {
 
     fn attribute(&mut self, name: &str, access: Access) -> Result<Value> {
         // A step widens a float32 state before it computes anything.
-        State { numbers: self.state, is_single: self.is_single }.attribute(name, access, |state| {
+        State::array(self.state, self.is_single).attribute(name, access, |state| {
             self.place(state);
             Ok(())
         })

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use super::lanes::{Block, Body, step_together};
 use super::start_bounds;
-use crate::saved::restore;
 use crate::attributes::State;
+use crate::saved::restore;
 
 const GRAVITY: f64 = 9.8;
 const POLE_MASS: f64 = 0.1;
@@ -101,7 +101,7 @@ impl Env for CartPole {
     }
 
     fn attribute(&mut self, name: &str, access: Access) -> Result<Value> {
-        State { numbers: self.state, is_single: false }
+        State::array(self.state, false)
             .attribute(name, access, |state| state.doubles().map(|numbers| self.state = numbers))
     }
 

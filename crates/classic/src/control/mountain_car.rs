@@ -1,11 +1,13 @@
 //! A weak car in a valley, after Moore (1990), with three pushes or with any.
 
-use envyard_core::{Access, Action, Args, Context, Dict, Env, Observation, Result, Space, Transition, Value};
+use envyard_core::{
+    Access, Action, Args, Context, Dict, Env, Observation, Result, Space, Transition, Value, bail,
+};
 use serde::{Deserialize, Serialize};
 
 use super::start_bounds;
-use crate::saved::{are_same, restore};
 use crate::attributes::State;
+use crate::saved::{are_same, restore};
 
 const POSITIONS: (f64, f64) = (-1.2, 0.6);
 const MAX_SPEED: f64 = 0.07;
@@ -22,6 +24,9 @@ pub struct Car<const CONTINUOUS: bool> {
     goal_velocity: f64,
     /// The continuous reference keeps its state in float64 after a reset, and in float32 after a step.
     is_single: bool,
+    /// Whether a script has set the state to Python floats, which a float32 force rounds.
+    #[serde(default)]
+    is_python: bool,
 }
 
 fn to_single(x: f64) -> f64 {
@@ -33,7 +38,7 @@ impl<const CONTINUOUS: bool> Car<CONTINUOUS> {
 
     pub fn new(args: &mut Args) -> Result<Self> {
         let goal_velocity = args.double("goal_velocity", 0.0)?;
-        Ok(Self { position: 0.0, velocity: 0.0, goal_velocity, is_single: false })
+        Ok(Self { position: 0.0, velocity: 0.0, goal_velocity, is_single: false, is_python: false })
     }
 
     /// Rounds to the precision of the state. A sum or product of float32 values is then NumPy's.
@@ -74,6 +79,7 @@ impl<const CONTINUOUS: bool> Env for Car<CONTINUOUS> {
     fn reset(&mut self, context: &mut Context) -> Result<()> {
         let (low, high) = start_bounds(context.options, START)?;
         (self.position, self.velocity, self.is_single) = (context.rng.uniform(low, high), 0.0, false);
+        self.is_python = false;
         Ok(())
     }
 
@@ -91,6 +97,14 @@ impl<const CONTINUOUS: bool> Env for Car<CONTINUOUS> {
             true => POWER.copysign(force.into()) - pull,
             false => f64::from(force * POWER as f32 - pull as f32),
         };
+        // A clipped force or velocity is a Python float too, and the state then keeps its precision.
+        if std::mem::take(&mut self.is_python)
+            && force.abs() <= 1.0
+            && (self.velocity as f32 + acceleration as f32).abs() <= MAX_SPEED as f32
+        {
+            (self.position, self.velocity, self.is_single) =
+                (to_single(self.position), to_single(self.velocity), true);
+        }
         let arrived = self.drive(acceleration);
         (self.position, self.velocity, self.is_single) =
             (to_single(self.position), to_single(self.velocity), true);
@@ -99,11 +113,17 @@ impl<const CONTINUOUS: bool> Env for Car<CONTINUOUS> {
     }
 
     fn attribute(&mut self, name: &str, access: Access) -> Result<Value> {
-        let now = State { numbers: [self.position, self.velocity], is_single: self.is_single };
+        let now = State::array([self.position, self.velocity], self.is_single);
         now.attribute(name, access, |state| {
-            let is_single = state.is_single;
+            let (is_single, [_, is_python]) = (state.is_single, state.is_python);
+            if CONTINUOUS && state.is_python[0] != is_python {
+                bail!(
+                    Unsupported,
+                    "a `state` that mixes NumPy's numbers and Python's is not native; give an array"
+                );
+            }
             [self.position, self.velocity] = if CONTINUOUS { state.numbers } else { state.doubles()? };
-            self.is_single = is_single;
+            (self.is_single, self.is_python) = (is_single, is_python && CONTINUOUS);
             Ok(())
         })
     }

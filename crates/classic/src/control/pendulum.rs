@@ -9,8 +9,8 @@ use envyard_core::{
 use serde::{Deserialize, Serialize};
 
 use super::option;
-use crate::saved::{are_same, restore};
 use crate::attributes::State;
+use crate::saved::{are_same, restore};
 
 const MAX_SPIN: f64 = 8.0;
 pub const MAX_TORQUE: f32 = 2.0;
@@ -25,11 +25,21 @@ pub struct Pendulum {
     spin: f64,
     /// Of the last step, for the picture.
     pub torque: f32,
+    /// Whether a script has set the state to Python floats, which makes the next reward a float32.
+    #[serde(default)]
+    is_python: bool,
 }
 
 impl Pendulum {
     pub fn new(args: &mut Args) -> Result<Self> {
-        Ok(Self { gravity: args.double("g", 10.0)?, angle: 0.0, sine: 0.0, spin: 0.0, torque: 0.0 })
+        Ok(Self {
+            gravity: args.double("g", 10.0)?,
+            angle: 0.0,
+            sine: 0.0,
+            spin: 0.0,
+            torque: 0.0,
+            is_python: false,
+        })
     }
 }
 
@@ -54,7 +64,7 @@ impl Env for Pendulum {
     fn reset(&mut self, context: &mut Context) -> Result<()> {
         let (angle, spin) = start_limits(context.options)?;
         (self.angle, self.spin) = (context.rng.uniform(-angle, angle), context.rng.uniform(-spin, spin));
-        (self.sine, self.torque) = (sin(self.angle), 0.0);
+        (self.sine, self.torque, self.is_python) = (sin(self.angle), 0.0, false);
         Ok(())
     }
 
@@ -63,7 +73,12 @@ impl Env for Pendulum {
         // The terms in the torque stay in float32.
         let torque = action.slice::<f32>()?[0].clamp(-MAX_TORQUE, MAX_TORQUE);
         let from_upright = (self.angle + PI).rem_euclid(TAU) - PI;
-        let cost = square(from_upright) + 0.1 * square(self.spin) + f64::from(0.001 * square_single(torque));
+        let (of_state, of_torque) =
+            (square(from_upright) + 0.1 * square(self.spin), 0.001 * square_single(torque));
+        let cost = match std::mem::take(&mut self.is_python) {
+            true => f64::from(of_state as f32 + of_torque),
+            false => of_state + f64::from(of_torque),
+        };
         let acceleration = 3.0 * self.gravity / 2.0 * self.sine + f64::from(3.0 * torque);
         self.spin = (self.spin + acceleration * SECONDS_PER_STEP).clamp(-MAX_SPIN, MAX_SPIN);
         self.angle += self.spin * SECONDS_PER_STEP;
@@ -72,9 +87,10 @@ impl Env for Pendulum {
     }
 
     fn attribute(&mut self, name: &str, access: Access) -> Result<Value> {
-        State { numbers: [self.angle, self.spin], is_single: false }.attribute(name, access, |state| {
+        State::array([self.angle, self.spin], false).attribute(name, access, |state| {
+            let is_python = state.is_python == [true; 2];
             [self.angle, self.spin] = state.doubles()?;
-            self.sine = sin(self.angle);
+            (self.sine, self.is_python) = (sin(self.angle), is_python);
             Ok(())
         })
     }

@@ -4,8 +4,8 @@ use envyard_core::{Access, Action, Args, Context, Env, Observation, Result, Spac
 use serde::{Deserialize, Serialize};
 
 use super::{categorical, neighbour, walk};
-use crate::saved::{is_on_grid, restore};
 use crate::attributes::state_index;
+use crate::saved::{is_on_grid, restore};
 
 pub const SIZE: [u32; 2] = [4, 12];
 const START: [u32; 2] = [3, 0];
@@ -65,6 +65,6 @@ impl Env for CliffWalking {
     }
 
     fn restore(&mut self, saved: Self) -> Result<()> {
-        restore(self, [("cell", is_on_grid(saved.cell, SIZE) && !is_cliff(saved.cell))], saved)
+        restore(self, [("cell", is_on_grid(saved.cell, SIZE))], saved)
     }
 }

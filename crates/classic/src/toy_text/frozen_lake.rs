@@ -9,8 +9,8 @@ use envyard_core::{
 use serde::{Deserialize, Serialize};
 
 use super::{categorical, neighbour, walk};
-use crate::saved::{are_same, is_on_grid, restore};
 use crate::attributes::state_index;
+use crate::saved::{are_same, is_on_grid, restore};
 
 const SMALL: &str = "SFFF FHFH FFFH HFFG";
 const LARGE: &str = "SFFFFFFF FFFFFFFF FFFHFFFF FFFFFHFF FFFHFFFF FHHFFFHF FHFFHFHF FFFHFFFG";
@@ -132,8 +132,6 @@ impl FrozenLake {
     }
 
     fn new(args: &mut Args, lake: Arc<Lake>, has_random_lake: bool) -> Result<Self> {
-        let success = crate::double(args, "success_rate", 1.0 / 3.0)?;
-    fn new(args: &mut Args, lake: Arc<Lake>) -> Result<Self> {
         let success = args.double("success_rate", 1.0 / 3.0)?;
         let failure = (1.0 - success) / 2.0;
         let slip = args.bool("is_slippery", true)?.then_some([failure, success, failure]);

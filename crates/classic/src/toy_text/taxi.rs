@@ -4,8 +4,8 @@ use envyard_core::{Access, Action, Args, Context, Env, Observation, Result, Spac
 use serde::{Deserialize, Serialize};
 
 use super::{categorical, neighbour};
-use crate::saved::{are_same, is_on_grid, restore};
 use crate::attributes::state_index;
+use crate::saved::{are_same, is_on_grid, restore};
 
 pub const SIZE: [u32; 2] = [5, 5];
 /// Red, green, yellow and blue.

@@ -1,0 +1,84 @@
+"""A copy or pickle of a pool holds all of its state, or raises."""
+
+import copy
+import pickle
+from pathlib import Path
+
+import envyard
+import gymnasium as gym
+import numpy as np
+import pytest
+from support import assert_same
+
+
+def stored(name):
+    return pickle.loads((Path(__file__).parent / "data" / f"{name}.0.1.0.pickle").read_bytes())
+
+
+def test_pickles_of_the_first_release_open_on_their_backend():
+    theirs = gym.make_vec("CartPole-v1", 2, "sync")
+    theirs.reset(seed=0), theirs.step([0, 1])
+    expected = theirs.step([1, 1])[0]
+    # The id of the last two, "gymnasium:CartPole-v1", was not native then.
+    with stored("native") as native, stored("python") as lone, stored("python_before_reset") as new:
+        assert [native.backend, lone.backend, new.backend] == ["native", "python", "python"]
+        assert_same(native.step([1, 1])[0], expected)
+        assert_same(lone.step(1)[0], expected[0])
+
+
+def test_copies_of_a_new_pool_draw_their_own_entropy():
+    env = envyard.make("CartPole-v1")
+    assert copy.deepcopy(env).reset()[0].tolist() != copy.deepcopy(env).reset()[0].tolist()
+
+
+class Forgetful(gym.Env, gym.utils.EzPickle):
+    observation_space = action_space = gym.spaces.Discrete(2)
+
+    def __init__(self):
+        gym.utils.EzPickle.__init__(self)
+
+    def reset(self, *, seed=None, options=None):
+        return 0, {}
+
+    def step(self, action):
+        raise ValueError("bug")
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_an_env_without_snapshots_is_copied_only_while_it_is_new(workers):
+    with envyard.make(Forgetful, workers=workers) as env:
+        copy.deepcopy(env).close()
+        env.unwrapped.gravity = 1
+        with pytest.raises(RuntimeError):
+            copy.deepcopy(env)
+
+
+def test_a_pool_that_has_failed_is_not_pickled_as_a_new_one(make_vec):
+    envs = make_vec(Forgetful, 1, workers=0)
+    envs.reset()
+    with pytest.raises(envyard.EnvError):
+        envs.step([0])
+    with pytest.raises(RuntimeError, match="bug"):
+        pickle.dumps(envs)
+
+
+def test_a_copy_before_the_first_reset_keeps_what_was_set(make_vec):
+    trained = make_vec("Pendulum-v1", 8, filters=["normalize_observation"])
+    trained.reset(seed=0)
+    env = envyard.make("Pendulum-v1", filters=["normalize_observation"])
+    env.set_filter_statistics(trained.filter_statistics())
+    env.freeze_filters()
+    env._max_episode_steps, env.np_random = 3, np.random.default_rng(4)
+    twin = pickle.loads(pickle.dumps(env))
+    assert_same(twin.reset()[0], env.reset()[0])
+    assert twin._max_episode_steps == twin.spec.max_episode_steps == 3
+    envs = make_vec("CartPole-v1", 1, backend="python", workers=0)
+    envs.envs[0].unwrapped.gravity = 1.0
+    assert copy.deepcopy(envs).get_attr("gravity") == (1.0,)
+
+
+def test_a_snapshot_of_python_envs_names_its_backend():
+    env = envyard.make("CartPole-v1", backend="python")
+    env.reset(seed=0)
+    with pytest.raises(envyard.SnapshotError, match='backend="python"'):
+        envyard.make("CartPole-v1").restore(env.snapshot())
