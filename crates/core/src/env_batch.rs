@@ -6,8 +6,8 @@ use std::sync::Arc;
 use crate::instances::{Instances, failure};
 use crate::snapshot::{Reader, Writer};
 use crate::{
-    Access, Advanced, Batch, Command, Dict, Env, ErrorKind, Generator, Observation, Orders, Outcome,
-    Progress, Result, RowsMut, Sim, Spec, Value, bail, catch_panic,
+    Access, Advanced, Batch, Command, Dict, Env, ErrorKind, Observation, Orders, Outcome, Progress, Result,
+    RowsMut, Sim, Spec, Value, catch_panic,
 };
 
 type Render<E> = Box<dyn Fn(usize, &E) -> Result<Value> + Send>;
