@@ -8,6 +8,7 @@ import envyard
 import gymnasium as gym
 import numpy as np
 import pytest
+from lone_envs import Forgetful
 from support import assert_same
 
 
@@ -29,19 +30,6 @@ def test_pickles_of_the_first_release_open_on_their_backend():
 def test_copies_of_a_new_pool_draw_their_own_entropy():
     env = envyard.make("CartPole-v1")
     assert copy.deepcopy(env).reset()[0].tolist() != copy.deepcopy(env).reset()[0].tolist()
-
-
-class Forgetful(gym.Env, gym.utils.EzPickle):
-    observation_space = action_space = gym.spaces.Discrete(2)
-
-    def __init__(self):
-        gym.utils.EzPickle.__init__(self)
-
-    def reset(self, *, seed=None, options=None):
-        return 0, {}
-
-    def step(self, action):
-        raise ValueError("bug")
 
 
 @pytest.mark.parametrize("workers", [0, 1])

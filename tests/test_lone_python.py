@@ -1,6 +1,5 @@
 """A lone Python env: the env itself in the caller, and links to its attributes in a worker."""
 
-import collections
 import copy
 import os
 import threading
@@ -9,41 +8,8 @@ import envyard
 import gymnasium as gym
 import numpy as np
 import pytest
+from lone_envs import Motor, Robot
 from support import assert_same
-
-
-class Motor:
-    def __init__(self):
-        self.gains, self.limit = np.ones((2, 2)), 1.0
-
-    def read_into(self, buffer):
-        buffer[...] = self.gains
-
-
-class Robot(gym.Env):
-    observation_space, action_space = gym.spaces.Box(-99, 99, (1,), float), gym.spaces.Discrete(2)
-
-    def __init__(self, closed=None, lock=None):
-        self.closed, self.lock, self.process = closed, lock, os.getpid()
-        self.motors, self.settings, self._offset = [Motor()], {"goals": [1.0], "wind": 0.0}, 0.0
-        self.queue, self.position = collections.deque([1.0]), np.zeros(1)
-
-    def reset(self, *, seed=None, options=None):
-        super().reset(seed=seed)
-        return np.zeros(1), {}
-
-    def step(self, action):
-        if action == 1:
-            raise ValueError("bug")
-        self.position = self.position + 1
-        total = sum(motor.gains.sum() + motor.limit for motor in self.motors) + sum(self.queue) + self._offset
-        total += sum(self.settings["goals"]) + self.settings["wind"] + getattr(self, "bonus", 0)
-        return np.array([total]), self.np_random.random(), False, False, {}
-
-    def close(self):
-        if self.closed is not None:
-            self.closed.append(True)
-
 
 EDITS = [
     "env.motors[0].gains[0][1] = 5",
@@ -76,7 +42,7 @@ def test_edits_reach_the_env(workers, factory):
             env.reset(seed=0)
         for edit in EDITS:
             for env in pair:
-                exec(edit, {**globals(), "env": env.unwrapped})
+                exec(edit, {"np": np, "copy": copy, "Motor": Motor, "env": env.unwrapped})
             assert_same(*(env.step(0)[:2] for env in pair), edit)
 
 

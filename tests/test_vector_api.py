@@ -1,7 +1,6 @@
 """What scripts use of Gymnasium's two vector envs, and options whose names an env has too."""
 
 import multiprocessing
-import time
 
 import envyard
 import gymnasium as gym
@@ -9,29 +8,10 @@ import numpy as np
 import pytest
 from gymnasium.error import AlreadyPendingCallError, ClosedEnvironmentError, NoAsyncCallError
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
+from lone_envs import Clashing, Reach
 from support import assert_same
 
 PLACES = [{}, {"backend": "python", "workers": 0}, {"backend": "python", "workers": 2}]
-
-
-class Reach(gym.Env):
-    action_space = gym.spaces.Discrete(2)
-
-    def __init__(self, size=1, seconds=0):
-        self.observation_space, self.seconds = gym.spaces.Box(0, size, (1,)), seconds
-
-    def reset(self, *, seed=None, options=None):
-        return self.observation_space.high, {}
-
-    def step(self, action):
-        time.sleep(self.seconds)
-        return self.observation_space.high, 0.0, False, False, {}
-
-
-class Robot(Reach):
-    def __init__(self, timeout=1000, config=None, backend="sim", context=None, max_episode_steps=0, render_mode=None):
-        super().__init__()
-        vars(self).update(timeout=timeout, config=config, context=context, render_mode=render_mode)
 
 
 def test_no_public_name_is_missing(make_vec):
@@ -130,11 +110,11 @@ def test_native_envs_with_other_bounds_run_in_python(make_vec):
     ],
 )
 def test_an_option_that_the_env_has_too_is_ambiguous(monkeypatch, by_id, option):
-    monkeypatch.setitem(gym.registry, "Robot-v0", gym.envs.registration.EnvSpec("Robot-v0", Robot))
+    monkeypatch.setitem(gym.registry, "Clashing-v0", gym.envs.registration.EnvSpec("Clashing-v0", Clashing))
     with pytest.raises((TypeError, ValueError, OSError), match="env_kwargs"):
-        envyard.make_vec("Robot-v0" if by_id else Robot, 1, workers=0, **option)
+        envyard.make_vec("Clashing-v0" if by_id else Clashing, 1, workers=0, **option)
 
 
 def test_env_kwargs_settle_whose_option_it_is(make_vec):
-    envs = make_vec(Robot, 1, timeout=60, env_kwargs={"timeout": 7}, context={"wind": 1}, render_mode="ansi")
+    envs = make_vec(Clashing, 1, timeout=60, env_kwargs={"timeout": 7}, context={"wind": 1}, render_mode="ansi")
     assert [envs.get_attr(name)[0] for name in ("timeout", "context", "render_mode")] == [7, {"wind": 1}, "ansi"]

@@ -10,8 +10,8 @@ from typing import Any
 from . import _actors
 from ._errors import EnvError
 from ._making import EnvConfig, EnvSource
-from ._script_state import ScriptState
 from ._parallel import ParallelVecEnv
+from ._script_state import ScriptState
 from ._vec_env import VecEnv
 
 __all__ = ["RayParallelVecEnv", "RayVecEnv", "make_parallel_vec", "make_vec"]
