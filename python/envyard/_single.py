@@ -147,11 +147,15 @@ class SingleEnvOwner(StandIn, PoolOwner):
         return attributes.followed(step, action)
 
     def _followed_reset(self, reset: Callable[..., _T], seed: int | None, options: Any) -> _T:
+        own = vars(self)
+        own["_was_reset"] = True
+        # While the native `step` is in use, the caller holds nothing that must follow the env.
+        if seed is None and own.get("step", self) is own.get("_native_step"):
+            return reset(seed=None, options=options)
         attributes = self._env_attributes()
-        vars(self)["_was_reset"] = True
         if seed is not None:
             attributes.release_generator()
-            vars(self).pop("_spare_generator", None)
+            own.pop("_spare_generator", None)
         return attributes.followed(reset, seed=seed, options=options)
 
     def _followed_restore(self, restore: Callable[[bytes], _T], data: bytes) -> _T:
