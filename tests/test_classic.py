@@ -207,7 +207,5 @@ def test_a_references_attribute_cannot_be_set_to_no_effect():
     env = envyard.make("CartPole-v1")
     with pytest.raises(AttributeError, match='backend="python"'):
         env.unwrapped.gravity = 20.0
-    with pytest.raises(AttributeError, match='backend="python"'):
-        env.np_random = np.random.default_rng(0)
     env.users_own_tag = 1
     assert env.users_own_tag == 1

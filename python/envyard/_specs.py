@@ -7,7 +7,7 @@ import copy
 import importlib.util
 from typing import Any
 
-from gymnasium.envs.registration import EnvSpec
+from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from . import _native, _options
 from ._making import EnvConfig
@@ -41,7 +41,7 @@ def spec_of(config: EnvConfig, pool: _native.Pool) -> EnvSpec | None:
     may_draw_otherwise = options.get("backend") == "native" and arguments.get("render_mode") is not None
     if facts["backend"] == "native" and stock is not None and is_plain and not may_draw_otherwise:
         entry_point = stock.entry_point or ""
-        if entry_point and importlib.util.find_spec(entry_point.partition(".")[0]):
+        if entry_point and _can_stand_in(entry_point, facts["metadata"].get("render_modes", [])):
             return EnvSpec(
                 stock.id, entry_point, threshold, max_episode_steps=limit, kwargs=stock.arguments | arguments
             )
@@ -50,6 +50,15 @@ def spec_of(config: EnvConfig, pool: _native.Pool) -> EnvSpec | None:
         kwargs["env_kwargs"] = arguments
     name = config.id.rpartition(":")[2]
     return EnvSpec(name, _OUR_ENTRY_POINT, threshold, max_episode_steps=limit, kwargs=kwargs)
+
+
+def _can_stand_in(entry_point: str, render_modes: list[str]) -> bool:
+    """Whether the reference is installed and has our render modes, each of which Gymnasium's checker tries."""
+    if importlib.util.find_spec(entry_point.partition(".")[0]) is None:
+        return False
+    # Every reference draws, and importing one may be slow.
+    others = set(render_modes) - {"human", "rgb_array"}
+    return not others or others <= set(getattr(load_env_creator(entry_point), "metadata", {}).get("render_modes", []))
 
 
 def lone_form_of(config: EnvConfig, index: int) -> tuple[Any, dict[str, Any]]:
