@@ -1,11 +1,16 @@
 """Whole scripts print the same on Gymnasium's vector envs as on ours, with any number of workers."""
 
+import importlib.util
 import os
 import subprocess
 import sys
 
 import pytest
 from support import ROOT
+
+for package in ("ale_py", "pettingzoo", "pybullet"):
+    if importlib.util.find_spec(package) is None:
+        pytest.skip(f"the scripts need {package}", allow_module_level=True)
 
 
 def run(script, pool):

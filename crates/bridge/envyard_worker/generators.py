@@ -1,7 +1,8 @@
 """Gives each env a state of its own in the global generators, `random` and `np.random`.
 
 Swapping states takes about a microsecond, so steps go without it until there is a sign of use: in an env's code, in a
-constructor, a reset or one of the first steps, which always have it, or in the one look after each request.
+constructor, a first or seeded reset or one of the first steps, which always have it, or in the one look after each
+request.
 """
 
 from __future__ import annotations
@@ -89,15 +90,27 @@ class Generators:
         self._running, self._states = PROCESS, {PROCESS: self._read()}
         # For each env, the seeds of its states, until it has changed those.
         self._seeds: dict[int, list[int] | None] = {}
-        self._awaiting_reset: set[int] = set()
-        self.are_used, self.steps_to_watch = False, FIRST_STEPS
+        self.awaiting_reset: set[int] = set()
+        # Whether steps swap states, and whether counting them can no longer change that.
+        self.swaps, self.is_settled, self._steps_to_watch = True, False, FIRST_STEPS
         self.first_env = 0
+
+    def count_step(self) -> None:
+        """Stops the swapping once the first steps have shown no use."""
+        self._steps_to_watch -= 1
+        if self._steps_to_watch < 0:
+            self.swaps, self.is_settled = False, True
+
+    def note_use(self) -> None:
+        """Swaps from now on."""
+        self.swaps = self.is_settled = True
 
     def switch(self, env: int) -> None:
         """Puts an env's state, or the process's, in the generators."""
         state, running = self._read(), self._running
         if state != self._states[running]:
-            self._states[running], self._seeds[running], self.are_used = state, None, True
+            self._states[running], self._seeds[running] = state, None
+            self.note_use()
         if env != running:
             self._write(self._states[env])
             self._running = env
@@ -139,12 +152,12 @@ class Generators:
     def start_building(self, env: int) -> None:
         """Switches to a new state for an env."""
         self._seed(env, [_derived(seed, self.first_env + env) for seed in self._first_seeds])
-        self._awaiting_reset.add(env)
+        self.awaiting_reset.add(env)
 
     def start_reset(self, env: int, seed: int | None) -> None:
         """Switches to an env. Trainers seed the caller after they have built the envs, so a first reset looks again."""
-        if env in self._awaiting_reset:
-            self._awaiting_reset.remove(env)
+        if env in self.awaiting_reset:
+            self.awaiting_reset.remove(env)
             self.switch(PROCESS)
             if self._seeds[env] is not None and (self._callers_seeds or seed is not None):
                 bases = self._latest_seeds = self._latest_seeds or (self._callers_seeds or (lambda: (0, 1)))()
@@ -154,12 +167,13 @@ class Generators:
     def finish_request(self) -> None:
         """Returns to the process's state, and notices any use of it."""
         self._latest_seeds = None
-        self.switch(PROCESS)
+        if self._running != PROCESS or self._read() != self._states[PROCESS]:
+            self.switch(PROCESS)
 
     def save(self, env: int) -> Any:
         """An env's state, for a snapshot."""
         self.switch(env)
-        return self._seeds[env], None if self._seeds[env] else _portable_states(), env in self._awaiting_reset
+        return self._seeds[env], None if self._seeds[env] else _portable_states(), env in self.awaiting_reset
 
     def load(self, env: int, saved: Any) -> None:
         """Takes what `save` gave."""
@@ -172,17 +186,17 @@ class Generators:
             self.switch(env)
             _set_portable_states(states)
             self.switch(env)
-        (self._awaiting_reset.add if awaits_reset else self._awaiting_reset.discard)(env)
+        (self.awaiting_reset.add if awaits_reset else self.awaiting_reset.discard)(env)
 
 
 class CallersGenerators(Generators):
     """For a lone env in the caller, which uses the caller's own."""
 
     def __init__(self) -> None:
-        self.are_used, self.steps_to_watch = False, 0
+        self.swaps, self.is_settled, self.awaiting_reset = False, True, set()
         self._read, self._write = _access()
 
     def _leave_alone(self, *_: Any) -> None:
         pass
 
-    switch = accept_process_state = start_building = start_reset = finish_request = save = load = _leave_alone  # type: ignore[assignment]
+    switch = note_use = start_building = start_reset = save = load = _leave_alone  # type: ignore[assignment]

@@ -31,6 +31,8 @@ class LocalServer(Server):
 
     def handle(self, request: bytes) -> bytes:
         """The reply to a request, which leaves the caller's generators as they were."""
+        if self.context.uses_callers_generators:
+            return Server.handle(self, request)
         self.generators.accept_process_state()
         try:
             return Server.handle(self, request)

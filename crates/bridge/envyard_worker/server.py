@@ -78,12 +78,14 @@ class Server:
         """Gives each env its command. This loop is the worker's whole cost for a step."""
         envs, running, write, reply = self.envs, self.running, self.write_observation, replies.append
         end = 1 + len(envs)
+        commands = request[1:end]
         seeds, options, sent = decode(request, end)[0] if len(request) > end else (None, None, ())
-        actions = self.read_actions(iter(sent)) if STEP in request[1:end] else ()
+        actions = self.read_actions(iter(sent)) if STEP in commands else ()
         generators = self.generators
-        swaps = generators.are_used or generators.steps_to_watch > 0
-        generators.steps_to_watch -= 1
-        for index, command in enumerate(request[1:end]):
+        if not generators.is_settled:
+            generators.count_step()
+        swaps = generators.swaps
+        for index, command in enumerate(commands):
             if command == HOLD:
                 continue
             running[0] = index + 1
@@ -102,7 +104,7 @@ class Server:
                 head = _transition(b"s", reward, terminated, truncated)
             else:
                 head, (observation, info) = b"r", self.reset(index, seeds, options)
-                swaps = swaps or generators.are_used
+                swaps = generators.swaps
             if type(info) is not dict and not isinstance(info, dict):
                 raise malformed("a dict as the info", info)
             reply(head + (encode_info(info) if info else b"n") + write(index, observation))
@@ -111,10 +113,14 @@ class Server:
         """Resets one env, with its own copy of the options."""
         seed = seeds[index] if seeds else None
         seed = None if seed is None else int.from_bytes(seed, "little")
-        self.generators.start_reset(index, seed)
-        result = self.envs[index].reset(seed=seed, options=options[index] if options else None)
-        self.generators.switch(PROCESS)
-        self.expect_fixed_spaces(self.envs[index])
+        generators, hosted = self.generators, self.envs[index]
+        swaps = generators.swaps or seed is not None or index in generators.awaiting_reset
+        if swaps:
+            generators.start_reset(index, seed)
+        result = hosted.reset(seed=seed, options=options[index] if options else None)
+        if swaps:
+            generators.switch(PROCESS)
+        self.expect_fixed_spaces(hosted)
         if not isinstance(result, (tuple, list)) or len(result) != 2:
             raise malformed("an observation and an info", result)
         return result[0], result[1]
@@ -161,7 +167,8 @@ class Server:
     def admit(self, hosted: Hosted) -> Hosted:
         """Notes what a new env needs of the process."""
         names = names_used_by(hosted.env)
-        self.generators.are_used |= GLOBAL_GENERATOR in names
+        if GLOBAL_GENERATOR in names:
+            self.generators.note_use()
         hosted.exclusive_library = exclusive.library_in(names)
         return hosted
 

@@ -121,22 +121,15 @@ def observation_writer(space: Any, columns: Iterator[Column], path: str = "obser
     takes_int = not shape and dtype == np.int64
     # Float64 is the usual stranger in a float column. A sum of squares below this shows that all of it fits.
     safe_square = float(np.finfo(dtype).max) ** 2 if dtype in (np.float16, np.float32) else 0.0
-    float64, dot = np.dtype(float), np.vdot
+    float64, dot = np.dtype(float), ndarray.dot if len(shape) == 1 else np.vdot
 
     def write_array(env: int, value: Any) -> bytes:
-        if type(value) is ndarray and value.dtype == dtype and value.shape == shape:
-            column[env] = value
-        elif takes_int and type(value) is int and -(2**63) <= value < 2**63:
-            column[env] = value
-        elif (
-            type(value) is ndarray
-            and value.dtype == float64
-            and value.shape == shape
-            and dot(value, value) < safe_square
-        ):
-            column[env] = value
+        if type(value) is ndarray and value.shape == shape:
+            given = value.dtype
+            fits = given is dtype or (given is float64 and dot(value, value) < safe_square) or given == dtype
         else:
-            column[env] = converted(value, dtype, shape, path)
+            fits = takes_int and type(value) is int and -(2**63) <= value < 2**63
+        column[env] = value if fits else converted(value, dtype, shape, path)
         return b""
 
     return write_array
