@@ -212,7 +212,7 @@ def parallel() -> Rows:
         return repeating(step)
 
     make, work = simple_spread_v4.parallel_env, "MPE's simple_spread in workers"
-    with contextlib.closing(envyard.make_parallel(make)) as world:
+    with contextlib.closing(envyard.make_parallel(make, workers=1)) as world:
         yield row("`make_parallel`", work, 1, playing([world]), {"PettingZoo": playing([make()])})
     for count in (3, 100):
         with envyard.make_parallel_vec(make, count) as worlds:
