@@ -92,6 +92,10 @@ impl Lake {
             && matches!(&self.tiles[..], [b'S', field @ .., b'G'] if is_field(field))
     }
 
+    fn is_end(&self, cell: [u32; 2]) -> bool {
+        matches!(self.tiles[self.index(cell) as usize], b'G' | b'H')
+    }
+
     #[inline]
     pub fn index(&self, [row, column]: [u32; 2]) -> u32 {
         row * self.size[1] + column
@@ -106,6 +110,9 @@ pub struct FrozenLake {
     rewards: [f64; 3],
     pub cell: [u32; 2],
     pub last_action: Option<u8>,
+    /// Whether a write to `s` has put the walker on a tile that ends the episode. It stays there, for no reward.
+    #[serde(skip)]
+    is_stuck: bool,
     #[serde(skip)]
     has_random_lake: bool,
 }
@@ -148,6 +155,7 @@ impl FrozenLake {
             rewards: rewards.unwrap_or([1.0, 0.0, 0.0]),
             cell: [0, 0],
             last_action: None,
+            is_stuck: false,
             has_random_lake,
         })
     }
@@ -163,7 +171,7 @@ impl Env for FrozenLake {
         let Lake { starts, size: [_, width], .. } = &*self.lake;
         let start =
             starts[categorical(context.rng, std::iter::repeat_n(1.0 / starts.len() as f64, starts.len()))];
-        (self.cell, self.last_action) = ([start / width, start % width], None);
+        (self.cell, self.last_action, self.is_stuck) = ([start / width, start % width], None, false);
         context.info("prob", 1i64);
         Ok(())
     }
@@ -171,8 +179,7 @@ impl Env for FrozenLake {
     #[inline]
     fn step(&mut self, action: Action, context: &mut Context) -> Result<Transition> {
         let action = *self.last_action.insert(action.discrete()? as u8);
-        // Only a write to `s` puts the walker on a tile that ends the episode. It stays there, for no reward.
-        if matches!(self.lake.tiles[self.lake.index(self.cell) as usize], b'G' | b'H') {
+        if self.is_stuck {
             categorical(context.rng, [1.0]);
             context.info("prob", 1.0);
             return Ok(Transition::new(0.0, true));
@@ -188,7 +195,8 @@ impl Env for FrozenLake {
     fn attribute(&mut self, name: &str, access: Access) -> Result<Value> {
         let [rows, width] = self.lake.size;
         state_index(name, access, self.lake.index(self.cell), rows * width, |index| {
-            self.cell = [index / width, index % width]
+            self.cell = [index / width, index % width];
+            self.is_stuck = self.lake.is_end(self.cell);
         })
     }
 
@@ -208,6 +216,8 @@ impl Env for FrozenLake {
             ("reward_schedule", are_same(&self.rewards, &saved.rewards)),
         ];
         let lake = if is_our_lake { self.lake.clone() } else { saved.lake.clone() };
-        restore(self, checks, Self { lake, has_random_lake: self.has_random_lake, ..saved })
+        restore(self, checks, Self { lake, has_random_lake: self.has_random_lake, ..saved })?;
+        self.is_stuck = self.lake.is_end(self.cell);
+        Ok(())
     }
 }
