@@ -195,14 +195,10 @@ class VectorEnv(_FirstSeed, vector_env.VectorEnv):  # type: ignore[misc]
         self, *, seeds: list[int] | None = None, options: list[dict[str, Any]] | None = None
     ) -> tuple[list[Any], list[Any]]:
         """Resets every env."""
-        seeds = self._seed_for_reset(seeds)
-        observations, infos = self._with_listed_infos.reset(seed=seeds)
+        arguments: Any = {"seed": self._seed_for_reset(seeds), "options": options and [it or None for it in options]}
+        observations, infos = self._with_listed_infos.reset(**arguments)
         self._needs_full_reset = False
-        if options is None or not any(options):
-            return self._rows(observations), list(infos)
-        each = zip(seeds or [None] * self.num_envs, options)
-        results = [self.reset_at(index, seed=seed, options=own) for index, (seed, own) in enumerate(each)]
-        return [observation for observation, _ in results], [info for _, info in results]
+        return self._rows(observations), list(infos)
 
     def reset_at(
         self, index: int | None = None, *, seed: int | None = None, options: dict[str, Any] | None = None

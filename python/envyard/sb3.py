@@ -112,6 +112,7 @@ def _config(env: EnvSource | None, num_envs: int | None, env_kwargs: Any, option
     options.setdefault("vector_kwargs", {"observation_mode": "different"})
     config = EnvConfig.of_many(env, num_envs, options).with_options(**ours)
     config.options.setdefault("episode_statistics", True)
+    config.options.setdefault("observation_mode", "different")
     return config
 
 
@@ -153,6 +154,9 @@ class VecEnv(vec_env.VecEnv):  # type: ignore[misc, unused-ignore]
         self.freeze_filters = envs.freeze_filters
         super().__init__(envs.num_envs, envs.single_observation_space, envs.single_action_space)
         self.metadata = {key: value for key, value in envs.metadata.items() if key != "autoreset_mode"}
+        # Such a `Monitor` may see a whole game where we see its lives. It cannot see a time limit of ours, though.
+        has_our_limit = (envs._config.options.get("max_episode_steps") or 0) > 0
+        self._has_monitor = None if has_our_limit else bytes(self._has_wrapper(Monitor, None))
         self._info_keywords, self._files = tuple(info_keywords), None
         if monitor_paths:
             self._files = MonitorFiles(monitor_paths, getattr(envs.spec, "id", None), info_keywords, override_existing)
@@ -167,15 +171,7 @@ class VecEnv(vec_env.VecEnv):  # type: ignore[misc, unused-ignore]
 
     def reset(self) -> Any:
         """Resets every env, with the seeds and options that `seed` and `set_options` have left."""
-        first = self._options[0]
-        if all(options is first or not (options or first) for options in self._options):
-            observations, _ = self._pool.reset(seed=self._seeds, options=first or None)
-        else:
-            if not self._pool.is_running():  # A masked reset cannot come first.
-                self._pool.reset(seed=self._seeds, options=None)
-            for env, options in enumerate(self._options):
-                mask = np.arange(self.num_envs) == env
-                observations, _ = self._pool.reset(seed=self._seeds, options={**options, "reset_mask": mask})
+        observations, _ = self._pool.reset(seed=self._seeds, options=[options or None for options in self._options])
         self.reset_infos = self._pool.each_info()
         self._reset_seeds()
         self._reset_options()
@@ -187,7 +183,7 @@ class VecEnv(vec_env.VecEnv):  # type: ignore[misc, unused-ignore]
 
     def step_wait(self) -> Any:
         """Steps, and returns observations, rewards, dones and a list of infos."""
-        results = self._pool.step_for_sb3(self._actions, self.reset_infos)
+        results = self._pool.step_for_sb3(self._actions, self.reset_infos, self._has_monitor)
         if self._files is not None or self._info_keywords:
             self._log_episodes(*results[2:])
         return results
@@ -232,6 +228,9 @@ class VecEnv(vec_env.VecEnv):  # type: ignore[misc, unused-ignore]
         """Whether each of these envs has such a wrapper. Our episode statistics count as a `Monitor`."""
         if wrapper_class is Monitor and self._envs._config.options["episode_statistics"]:
             return [True for _ in self._rows(indices)]
+        return self._has_wrapper(wrapper_class, indices)
+
+    def _has_wrapper(self, wrapper_class: type[Any], indices: Indices) -> list[bool]:
         name = f"{wrapper_class.__module__}.{wrapper_class.__qualname__}"
         return [self.backend == "python" and name in self._get(env, "envyard:classes") for env in self._rows(indices)]
 
@@ -241,7 +240,10 @@ class VecEnv(vec_env.VecEnv):  # type: ignore[misc, unused-ignore]
     def _get(self, env: int, name: str) -> Any:
         if name == "render_mode" or (self.backend == "native" and name in ("spec", "metadata")):
             return getattr(self._envs, name)
-        if name in ("observation_space", "action_space"):
+        is_as_built = self.backend == "python" and not any(
+            map(self._envs._config.options.get, ("filters", "preprocess"))
+        )
+        if name in ("observation_space", "action_space") and not is_as_built:
             return getattr(self, name)
         try:
             return self._pool.get_attr(env, name)

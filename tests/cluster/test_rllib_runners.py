@@ -74,6 +74,19 @@ def test_at_a_time_limit_the_survivors_are_truncated_though_another_agent_has_te
     assert endings == {"a": (True, False), "b": (False, True)}
 
 
+def test_entries_of_no_agent_come_under_rllibs_own_key():
+    class Weather(Shifts):
+        def step(self, actions):
+            *results, infos = super().step(actions)
+            return *results, {**infos, "common": {"rain": self.now}}
+
+    sampler = runner(configure(ppo(), Weather))
+    assert sampler.sample(num_timesteps=4)
+    env = sampler.env.envs[0].unwrapped
+    env.reset()
+    assert env.step({"a": 0, "b": 0})[4]["__common__"] == {"common": {"rain": 1}}
+
+
 def test_writes_reach_a_world():
     sampler = runner(configure(ppo(), "mpe/simple_spread-v4"))
     env = sampler.env.envs[0].unwrapped

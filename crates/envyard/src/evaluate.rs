@@ -22,12 +22,18 @@ pub enum Budget {
 pub struct EvaluationOptions {
     budget: Budget,
     keep_episodes: bool,
+    update_filters: bool,
 }
 
 impl EvaluationOptions {
     /// The defaults.
     pub fn new(budget: Budget) -> Self {
-        Self { budget, keep_episodes: true }
+        Self { budget, keep_episodes: true, update_filters: false }
+    }
+
+    /// With `true`, the filters that are not frozen go on learning. By default none does.
+    pub fn update_filters(self, update_filters: bool) -> Self {
+        Self { update_filters, ..self }
     }
 
     /// With `false`, only the recorder gets the episodes. The [`Evaluation`] has none, so memory does not grow.
@@ -97,21 +103,26 @@ pub fn evaluate(
             "evaluating needs envs that have autoreset and are built with `episode_statistics(true)`"
         );
     }
+    let (options, were_frozen) = (options.into(), envs.frozen_filters()?);
+    if !options.update_filters {
+        envs.freeze_filters(true)?;
+    }
     let was_recording = envs.set_recording(true);
     envs.set_recording(was_recording || recorder.wants_steps());
     let mut has_recorded = false;
-    let played = play(envs, policy, reset.into(), options.into(), recorder, &mut has_recorded);
+    let played = play(envs, policy, reset.into(), options, recorder, &mut has_recorded);
     envs.set_recording(was_recording);
+    let thawed = envs.set_frozen_filters(&were_frozen);
     // What was recorded before a failure is kept. A run that fails with nothing recorded replaces no file.
     let flushed = if played.is_ok() || has_recorded { recorder.flush() } else { Ok(()) };
-    played.and_then(|evaluation| flushed.map(|()| evaluation))
+    played.and_then(|evaluation| flushed.and(thawed).map(|()| evaluation))
 }
 
 fn play(
     envs: &mut VecEnv,
     policy: &mut (impl Policy + ?Sized),
     reset: Reset,
-    EvaluationOptions { budget, keep_episodes }: EvaluationOptions,
+    EvaluationOptions { budget, keep_episodes, .. }: EvaluationOptions,
     recorder: &mut (impl Recorder + ?Sized),
     has_recorded: &mut bool,
 ) -> Result<Evaluation> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use envyard_core::{ActionSink, Actions, Autoreset, Columns, Result, Rows, Spec, bail};
+use envyard_core::{ActionSink, Actions, Columns, Result, Rows, Spec, bail};
 use envyard_pool::{Step, VecEnv};
 
 const MAX_ROWS: usize = 1 << 28;
@@ -14,7 +14,6 @@ const MAX_ROWS: usize = 1 << 28;
 pub struct Rollout {
     spec: Spec,
     num_envs: usize,
-    skips_a_step: bool,
     /// One step more than the actions, since a row's next observation is mostly the following row's own.
     observations: Columns,
     /// By row, the next observations that are not.
@@ -68,7 +67,6 @@ impl Rollout {
             fits.map_err(|error| error.context(format_args!("a rollout of {steps} steps")))?;
         }
         Ok(Self {
-            skips_a_step: envs.options().autoreset == Autoreset::NextStep,
             observations: Columns::zeros(&spec.observation, rows + num_envs),
             interrupted: BTreeMap::new(),
             actions: Columns::zeros(&spec.action, rows),
@@ -113,7 +111,7 @@ impl Rollout {
             bail!(InvalidArgument, "these results are not shaped like those of the rollout's envs");
         }
         let (spec, mut rows) = (&self.spec, self.actions.rows_mut());
-        let is_reset = |env: usize| self.skips_a_step && before.over[env];
+        let is_reset = |env: usize| !after.acted[env];
         let is_live =
             |env: usize, agent: usize| before.live.is_empty() || before.live[env * spec.slots() + agent];
         let sink = ActionSink::new(&spec.action, rows.slice(first..first + envs), &is_reset);
@@ -145,7 +143,8 @@ impl Rollout {
         fit(&step.observations)
             && step.finals.iter().all(|finals| fit(&finals.observations))
             && [step.rewards.len(), step.terminated.len(), step.truncated.len()] == [slots; 3]
-            && (step.over.len(), step.live.len()) == (envs, envs * self.spec.agents.len())
+            && [step.over.len(), step.acted.len()] == [envs; 2]
+            && step.live.len() == envs * self.spec.agents.len()
     }
 
     /// The rows to learn from: those in which an action reached the env.

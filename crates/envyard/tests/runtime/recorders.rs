@@ -153,6 +153,25 @@ fn episodes_may_go_to_the_recorder_alone() -> Result<()> {
 }
 
 #[test]
+fn evaluating_teaches_the_filters_nothing_unless_asked_to() -> Result<()> {
+    let frozen = envyard::FilterConfig::new("normalize_reward").set("frozen", true);
+    let config = Config::new("CartPole-v1").num_envs(2).filter("normalize_observation").filter(frozen);
+    let mut envs = config.episode_statistics(true).make_vec()?;
+    envs.reset(0)?;
+    let (learnt, options) = (envs.filter_statistics()?, EvaluationOptions::new(Budget::Steps(5)));
+    evaluate(&mut envs, &mut RandomPolicy::new(Some(0)), 1, options, &mut ())?;
+    let mut broken = |_: &Step, _: &mut Columns| Err(envyard::error!(InvalidArgument, "no weights"));
+    evaluate(&mut envs, &mut broken, 1, options, &mut ()).unwrap_err();
+    assert_eq!(envs.filter_statistics()?, learnt);
+
+    // Each filter is as frozen as it was before.
+    evaluate(&mut envs, &mut RandomPolicy::new(Some(0)), 1, options.update_filters(true), &mut ())?;
+    let after = envs.filter_statistics()?;
+    assert_eq!([after[0] == learnt[0], after[1] == learnt[1]], [false, true]);
+    Ok(())
+}
+
+#[test]
 fn tensorboard_reads_the_log() -> Result<()> {
     const READER: &str = r#"
 import sys

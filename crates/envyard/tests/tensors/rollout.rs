@@ -74,6 +74,28 @@ fn a_reset_in_mid_episode_cuts_the_episode() {
 }
 
 #[test]
+fn a_masked_reset_changes_nothing_for_the_other_envs() {
+    for (mode, at) in [Autoreset::NextStep, Autoreset::SameStep].into_iter().flat_map(|it| [(it, 1), (it, 2)])
+    {
+        let mut envs = counters(mode);
+        let (mut rollout, mut step) = (Rollout::new(&envs, 5).unwrap(), envs.reset(0).unwrap());
+        for steps in 1..=5 {
+            let next = envs.step(&[0, 1]).unwrap();
+            rollout.push(&step, &[0, 1], &next).unwrap();
+            // Env 0 is in mid-episode after one step, and has just ended after two.
+            step =
+                if steps == at { envs.reset(Reset::unseeded().mask([false, true])).unwrap() } else { next };
+        }
+        let undisturbed = filled(mode, 5);
+        assert_eq!(of_env(&rollout, 0), of_env(&undisturbed, 0), "{mode:?}, after {at}");
+        let [ours, expected] = [rollout, undisturbed].map(|it| {
+            Vec::from_iter(it.advantages(&[4.0; 10], &[8.0; 10], 0.5, 0.5).unwrap().into_iter().step_by(2))
+        });
+        assert_eq!(ours, expected, "{mode:?}, after {at}");
+    }
+}
+
+#[test]
 fn a_cleared_rollout_keeps_nothing_of_the_old_endings() {
     let (mut rollout, mut envs) = (filled(Autoreset::SameStep, 2), counters(Autoreset::SameStep));
     rollout.clear();
