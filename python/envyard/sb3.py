@@ -112,7 +112,6 @@ def _config(env: EnvSource | None, num_envs: int | None, env_kwargs: Any, option
     options.setdefault("vector_kwargs", {"observation_mode": "different"})
     config = EnvConfig.of_many(env, num_envs, options).with_options(**ours)
     config.options.setdefault("episode_statistics", True)
-    config.options.setdefault("observation_mode", "different")
     return config
 
 

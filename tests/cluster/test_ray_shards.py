@@ -99,6 +99,15 @@ def test_python_envs_with_their_own_arguments_and_infos_equal_a_local_pool(mode,
         del gym.registry["ShardedCounter-v0"]
 
 
+def test_worlds_with_many_agents_equal_a_local_pool():
+    with envyard.ray.make_parallel_vec("Flatland-v0", 3) as envs, envyard.make_parallel_vec("Flatland-v0", 3) as local:
+        assert_same(envs.reset(seed=1), local.reset(seed=1))
+        local.action_space.seed(0)
+        for _ in range(20):
+            actions = local.action_space.sample()
+            assert_same(envs.step(actions), local.step(actions))
+
+
 def test_bad_input_moves_no_shard(make_vec):
     local = make_vec("CartPole-v1", 4)
     with envyard.ray.make_vec("CartPole-v1", 4) as envs:
