@@ -195,8 +195,8 @@ class VectorEnv(_FirstSeed, vector_env.VectorEnv):  # type: ignore[misc]
         self, *, seeds: list[int] | None = None, options: list[dict[str, Any]] | None = None
     ) -> tuple[list[Any], list[Any]]:
         """Resets every env."""
-        arguments: Any = {"seed": self._seed_for_reset(seeds), "options": options and [it or None for it in options]}
-        observations, infos = self._with_listed_infos.reset(**arguments)
+        each: Any = [own or None for own in options] if options else None
+        observations, infos = self._with_listed_infos.reset(seed=self._seed_for_reset(seeds), options=each)
         self._needs_full_reset = False
         return self._rows(observations), list(infos)
 

@@ -36,7 +36,7 @@ def configure(config: Config, /, env: EnvSource | None = None, *, adapt_frames: 
     """
     wanted = EnvConfig.of_one(env, options)
     # One env tells us whether it has agents, and shows a slip here and not inside a remote runner.
-    probe = EnvConfig(wanted.env, in_the_runner(wanted.options)).build()
+    probe = wanted.with_options(**in_the_runner(wanted.options)).build()
     agents = probe.describe()["agents"]
     has_agents = bool(agents)
     statistics = probe.filter_statistics()

@@ -164,9 +164,7 @@ class VecEnv(vec_env.VecEnv):  # type: ignore[misc, unused-ignore]
         """A Python env may sample its own, as for an opponent."""
         self.action_space.seed(seed)
         for env in range(self.num_envs if self.backend == "python" else 0):
-            space = self._pool.get_attr(env, "action_space")
-            space.seed(seed + env)
-            self._pool.set_attr(env, "action_space", space)
+            self._pool.call(env, "action_space.seed", (seed + env,), {})
 
     def reset(self) -> Any:
         """Resets every env, with the seeds and options that `seed` and `set_options` have left."""
@@ -239,11 +237,8 @@ class VecEnv(vec_env.VecEnv):  # type: ignore[misc, unused-ignore]
     def _get(self, env: int, name: str) -> Any:
         if name == "render_mode" or (self.backend == "native" and name in ("spec", "metadata")):
             return getattr(self._envs, name)
-        is_as_built = self.backend == "python" and not any(
-            map(self._envs._config.options.get, ("filters", "preprocess"))
-        )
-        if name in ("observation_space", "action_space") and not is_as_built:
-            return getattr(self, name)
+        if name in ("observation_space", "action_space"):
+            return self._envs._space_of(env, name)
         try:
             return self._pool.get_attr(env, name)
         except TypeError:  # It is a method.

@@ -3,6 +3,7 @@
 import gymnasium as gym
 import numpy as np
 import pytest
+from support import assert_same
 from toy_envs import Counter
 
 pytest.importorskip("stable_baselines3", reason="scripts/test runs these in .venvs/trainers")
@@ -59,3 +60,18 @@ def test_each_env_is_reset_once_with_its_own_options(workers):
         envs.reset(), envs.reset()
     assert ours.get_attr("resets") == theirs.get_attr("resets")
     ours.close()
+
+
+def test_envs_may_have_other_bounds():
+    class Reach(Counter):
+        def __init__(self, size):
+            self.observation_space, self.action_space = gym.spaces.Box(0, size, (1,)), gym.spaces.Box(-size, size)
+
+        def reset(self, *, seed=None, options=None):
+            return self.observation_space.high, {}
+
+    factories = [lambda: Reach(1), lambda: Reach(5)]
+    ours, theirs = envyard.sb3.make_vec(factories, workers=0), DummyVecEnv(factories)
+    assert_same(ours.reset(), theirs.reset())
+    for name in ("observation_space", "action_space"):
+        assert (getattr(ours, name), ours.get_attr(name)) == (getattr(theirs, name), theirs.get_attr(name))
