@@ -34,3 +34,10 @@ fn a_million_normal_draws_equal_numpys() {
     let bits = (0..1_000_000).map(|_| rng.standard_normal().to_bits());
     assert_eq!(bits.fold(0, u64::wrapping_add), 191626248876749226);
 }
+
+#[test]
+fn shuffles_equal_numpys() {
+    let (mut rng, mut items) = (Generator::new(42), [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]);
+    rng.shuffle(&mut items);
+    assert_eq!((items, rng.integers(0, 1000)), ([5, 6, 0, 7, 3, 2, 4, 9, 1, 8], 735));
+}

@@ -75,6 +75,20 @@ impl Generator {
         items[self.integers(0, items.len() as i64) as usize]
     }
 
+    /// `shuffle(items)`. Unlike `integers`, it masks its bits and draws again while they are too large.
+    pub fn shuffle<T>(&mut self, items: &mut [T]) {
+        for last in (1..items.len() as u64).rev() {
+            let mut draw = || if last <= u32::MAX.into() { self.next_u32().into() } else { self.next_u64() };
+            let other = loop {
+                let masked = draw() & u64::MAX >> last.leading_zeros();
+                if masked <= last {
+                    break masked;
+                }
+            };
+            items.swap(last as usize, other as usize);
+        }
+    }
+
     /// Uniform in `[0, max]`, by Lemire's method on as few bits as NumPy uses.
     #[inline]
     pub fn up_to(&mut self, max: u64) -> u64 {
