@@ -89,6 +89,14 @@ impl Columns {
         self.rows().get(self.layout.find(path)?)
     }
 
+    /// One env's text in the leaf at a path. Panics if there is no such row.
+    pub fn text(&self, path: &str, row: usize) -> Result<&str> {
+        match self.rows().slice(row..row + 1).values(self.layout.find(path)?) {
+            [value] => value.as_str(),
+            _ => bail!(WrongType, "the leaf {path:?} holds numbers, not text"),
+        }
+    }
+
     /// One env's value. Panics if there is no such row.
     pub fn value(&self, row: usize) -> Value {
         self.rows().value(&self.layout, row)

@@ -268,14 +268,29 @@ impl<'a> Observation<'a> {
         self.write(&[value])
     }
 
+    /// Writes the next leaf, which is a Text. Text that the row holds already is not copied again.
+    #[inline(always)]
+    pub fn write_text(&mut self, text: &str) -> Result<()> {
+        let leaf = self.advance()?;
+        let [value] = self.row.values_mut(leaf) else { bail!(WrongType, "expected numbers, got text") };
+        value.set_text(text);
+        Ok(())
+    }
+
     /// The next leaf, to fill in place. It holds arbitrary values: write every element.
     #[inline(always)]
     pub fn next_leaf<T: Element>(&mut self) -> Result<&mut [T]> {
+        let leaf = self.advance()?;
+        self.row.get_mut(leaf)
+    }
+
+    #[inline(always)]
+    fn advance(&mut self) -> Result<usize> {
         self.written += 1;
         if self.written > self.row.view().leaves() {
             return Err(miscounted("leaves", self.written - 1, self.written));
         }
-        self.row.get_mut(self.written - 1)
+        Ok(self.written - 1)
     }
 
     /// Writes the whole observation from a value.

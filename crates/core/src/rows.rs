@@ -136,6 +136,7 @@ impl<'a> Rows<'a> {
     }
 
     /// The address and number of a column's values. A column of elements has none.
+    #[inline]
     fn value_span(&self, leaf: usize) -> Option<(*mut Value, usize)> {
         self.columns[leaf].dtype.is_none().then(|| (self.span(leaf).0.cast(), self.len))
     }
@@ -250,6 +251,7 @@ impl<'a> RowsMut<'a> {
     }
 
     /// The values of a column; none if they have a fixed size.
+    #[inline]
     pub fn values_mut(&mut self, leaf: usize) -> &mut [Value] {
         let span = self.rows.value_span(leaf);
         // SAFETY: as in `bytes_mut`, and a column without a dtype holds `Value`s.
@@ -271,7 +273,12 @@ impl<'a> RowsMut<'a> {
     #[inline]
     pub fn copy_leaf(&mut self, leaf: usize, source: Rows) {
         self.bytes_mut(leaf).copy_from_slice(source.bytes(leaf));
-        self.values_mut(leaf).clone_from_slice(source.values(leaf));
+        for (value, source) in self.values_mut(leaf).iter_mut().zip(source.values(leaf)) {
+            match source {
+                Value::Text(text) => value.set_text(text),
+                _ => *value = source.clone(),
+            }
+        }
     }
 
     /// Sets one row from a value of the whole space, converting numbers to each leaf's dtype.

@@ -99,6 +99,16 @@ impl Value {
         }
     }
 
+    /// Becomes this text, in the memory of the text that it was.
+    #[inline]
+    pub fn set_text(&mut self, text: &str) {
+        match self {
+            _ if *self == *text => {}
+            Self::Text(held) => text.clone_into(held),
+            _ => *self = text.into(),
+        }
+    }
+
     /// A key or an id as it stands in a path or a name: text without quotes.
     pub fn as_name(&self) -> String {
         self.as_str().map_or_else(|_| self.to_string(), str::to_owned)
@@ -228,7 +238,8 @@ impl<T: Into<Value>> From<Option<T>> for Value {
 impl PartialEq<str> for Value {
     #[inline]
     fn eq(&self, other: &str) -> bool {
-        matches!(self, Self::Text(text) if text == other)
+        // An empty string points at no memory, on which glibc's `memcmp` takes over 100 ns with AVX-512.
+        matches!(self, Self::Text(text) if text.len() == other.len() && (other.is_empty() || text == other))
     }
 }
 

@@ -19,6 +19,7 @@ mod shard_host;
 mod shard_link;
 mod signals;
 mod spaces;
+mod texts;
 mod values;
 
 use std::ffi::OsString;

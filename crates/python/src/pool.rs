@@ -37,7 +37,7 @@ impl Pool {
         let rows = observations.rows();
         self.lock.run(py, release, || work(envs, rows))?;
         let infos = keys.of_step(py, StepView { finals: None, ..envs.view() })?;
-        Ok((observations.into_python(py, envs.observation_space())?, infos))
+        Ok((observations.into_python(py, memory, envs.observation_space())?, infos))
     }
 
     /// [`Pool::begin`] for one env.
@@ -130,7 +130,7 @@ impl Pool {
         let mut results = Results::fresh(py, memory, envs.spec(), envs.num_envs())?;
         self.lock.step(py, envs, release, &Given { object: actions, is_batch: true }, results.targets())?;
         let Results { observations, scalars: [rewards, terminated, truncated], .. } = results;
-        let observations = observations.into_python(py, envs.observation_space())?;
+        let observations = observations.into_python(py, memory, envs.observation_space())?;
         (observations, rewards, terminated, truncated, keys.of_step(py, envs.view())?).into_pyobject(py)
     }
 
@@ -199,7 +199,13 @@ impl Pool {
         let mask = vec![true; ids.len()];
         keys.add(&infos, "env_id", arrays::copied(py, &[ids.len()], ArrayRef::new(&ids))?, Some(&mask))?;
         let Results { observations, scalars: [rewards, terminated, truncated], .. } = results;
-        (observations.into_python(py, envs.observation_space())?, rewards, terminated, truncated, infos)
+        (
+            observations.into_python(py, memory, envs.observation_space())?,
+            rewards,
+            terminated,
+            truncated,
+            infos,
+        )
             .into_pyobject(py)
     }
 

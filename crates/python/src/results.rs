@@ -3,7 +3,7 @@
 
 use std::collections::VecDeque;
 
-use envyard::{DType, Layout, RawColumn, RowsMut, Space, Spec, Targets, Value};
+use envyard::{DType, Layout, Leaf, RawColumn, RowsMut, Space, Spec, Targets, Value};
 use numpy::npyffi::{_PyArray_GET_ITEM_DATA, NPY_ARRAY_CARRAY};
 use numpy::{PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
@@ -12,6 +12,7 @@ use pyo3::types::{PyDict, PyTuple};
 use smallvec::SmallVec;
 
 use crate::arrays;
+use crate::texts::TextColumn;
 use crate::values::to_python;
 
 type Array<'py> = Bound<'py, PyUntypedArray>;
@@ -22,13 +23,16 @@ pub struct ResultMemory {
     blocks: VecDeque<Py<PyUntypedArray>>,
     /// Enough for the results of three steps.
     most_blocks: usize,
+    /// By leaf.
+    texts: Vec<TextColumn>,
 }
 
 impl ResultMemory {
     const LARGE_BYTES: usize = 1 << 14;
 
     pub fn new(layout: &Layout) -> Self {
-        Self { blocks: VecDeque::new(), most_blocks: 3 * (layout.leaves().len() + 3) }
+        let texts = layout.leaves().iter().map(|_| TextColumn::default()).collect();
+        Self { blocks: VecDeque::new(), most_blocks: 3 * (layout.leaves().len() + 3), texts }
     }
 
     #[inline]
@@ -96,14 +100,11 @@ impl<'py> Observations<'py> {
     fn with(
         layout: &Layout,
         len: usize,
-        mut array: impl FnMut(DType, &[usize]) -> PyResult<Array<'py>>,
+        mut column: impl FnMut(usize, &Leaf) -> PyResult<Column<'py>>,
     ) -> PyResult<Self> {
         let mut made = Self { columns: SmallVec::new(), raw: SmallVec::new(), len };
-        for leaf in layout.leaves() {
-            let mut column = match leaf.dtype {
-                Some(dtype) => Column::Array(array(dtype, &batch_shape(len, &leaf.shape))?),
-                None => Column::Values(vec![Value::None; len]),
-            };
+        for (index, leaf) in layout.leaves().iter().enumerate() {
+            let mut column = column(index, leaf)?;
             let start = match &mut column {
                 Column::Array(array) => arrays::start(array),
                 Column::Values(values) => values.as_mut_ptr().cast(),
@@ -117,7 +118,10 @@ impl<'py> Observations<'py> {
     /// New arrays for `len` envs.
     #[inline]
     pub fn fresh(py: Python<'py>, memory: &mut ResultMemory, layout: &Layout, len: usize) -> PyResult<Self> {
-        Self::with(layout, len, |dtype, shape| memory.array(py, dtype, shape))
+        Self::with(layout, len, |index, leaf| match leaf.dtype {
+            Some(dtype) => memory.array(py, dtype, &batch_shape(len, &leaf.shape)).map(Column::Array),
+            None => Ok(Column::Values(memory.texts[index].take_rows(len))),
+        })
     }
 
     /// The caller's own arrays, nested as the space is.
@@ -135,9 +139,6 @@ impl<'py> Observations<'py> {
                 Space::Dict(entries) => entries.iter().try_for_each(|(key, part)| {
                     leaves(part, given.get_item(to_python(given.py(), key)?)?, found)
                 }),
-                _ if space.array_type().is_none() => {
-                    Err(PyValueError::new_err(format!("values of {space} fit in no array")))
-                }
                 _ => {
                     found.push(given);
                     Ok(())
@@ -146,8 +147,10 @@ impl<'py> Observations<'py> {
         }
         let mut found = Vec::new();
         leaves(layout.space(), given.clone(), &mut found)?;
-        let mut found = found.iter();
-        Self::with(layout, len, |dtype, shape| writable(found.next().unwrap_or(given), dtype, shape))
+        Self::with(layout, len, |index, leaf| match leaf.dtype {
+            Some(dtype) => writable(&found[index], dtype, &batch_shape(len, &leaf.shape)).map(Column::Array),
+            None => Err(PyValueError::new_err(format!("values of {} fit in no array", leaf.space))),
+        })
     }
 
     /// Where to write them.
@@ -160,11 +163,16 @@ impl<'py> Observations<'py> {
 
     /// The arrays, nested as the space is.
     #[inline]
-    pub fn into_python(self, py: Python<'py>, space: &Space) -> PyResult<Bound<'py, PyAny>> {
+    pub fn into_python(
+        mut self,
+        py: Python<'py>,
+        memory: &mut ResultMemory,
+        space: &Space,
+    ) -> PyResult<Bound<'py, PyAny>> {
         fn nest<'py>(
             py: Python<'py>,
             space: &Space,
-            columns: &mut std::slice::Iter<Column<'py>>,
+            columns: &mut impl Iterator<Item = PyResult<Bound<'py, PyAny>>>,
         ) -> PyResult<Bound<'py, PyAny>> {
             let tuple = |items: PyResult<SmallVec<[_; 4]>>| Ok(PyTuple::new(py, items?)?.into_any());
             match space {
@@ -176,15 +184,15 @@ impl<'py> Observations<'py> {
                     }
                     Ok(dict.into_any())
                 }
-                _ => match columns.next().expect("there is a column for each leaf") {
-                    Column::Array(array) => Ok(array.clone().into_any()),
-                    Column::Values(values) => {
-                        tuple(values.iter().map(|value| to_python(py, value)).collect())
-                    }
-                },
+                _ => columns.next().expect("there is a column for each leaf"),
             }
         }
-        nest(py, space, &mut self.columns.iter())
+        let mut columns =
+            self.columns.iter_mut().zip(&mut memory.texts).map(|(column, texts)| match column {
+                Column::Array(array) => Ok(array.clone().into_any()),
+                Column::Values(rows) => texts.give_rows(py, std::mem::take(rows)).map(Bound::into_any),
+            });
+        nest(py, space, &mut columns)
     }
 }
 

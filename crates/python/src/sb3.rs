@@ -29,7 +29,7 @@ pub fn step<'py>(
     let step = spare.get_or_insert_with(|| envs.blank_step());
     let targets = Targets { observations: observations.rows(), ..step.targets() };
     pool.step(py, envs, release, &Given { object: actions, is_batch: true }, targets)?;
-    let observations = observations.into_python(py, envs.observation_space())?;
+    let observations = observations.into_python(py, memory, envs.observation_space())?;
 
     let (view, mut infos) = (envs.view(), Vec::with_capacity(len));
     let has_own_episodes =

@@ -7,6 +7,7 @@ mod pool;
 mod python_envs;
 mod recorders;
 mod snapshots;
+mod texts;
 
 use std::path::PathBuf;
 use std::sync::mpsc;
