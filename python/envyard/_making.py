@@ -304,7 +304,11 @@ class EnvConfig:
         if self.shows_gymnasium_env(pool):
             with contextlib.suppress(Exception):
                 return self.attribute(pool, "observation_space"), self.attribute(pool, "action_space")
-        return pool.spaces()
+        observations, actions = pool.spaces()
+        if pool.describe()["backend"] == "native" and (stock := self.registration):
+            if isinstance(observations, gymnasium.spaces.Dict) and (classes := stock.minigrid_classes()):
+                classes.set_mission_space(observations, stock, self.compared_with_reference()[0])
+        return observations, actions
 
     def render_mode(self, pool: _native.Pool) -> str | None:
         """The mode that was asked for, or that a factory chose."""

@@ -26,7 +26,8 @@ class NativeAttributes(Attributes):
         super().__init__(pool, env)
         self._reference = registration if registration is not None and registration.entry_point else None
         is_atari = self._reference is not None and str(self._reference.entry_point).startswith("ale_py.")
-        self._adapted = _ale.ATTRIBUTES if is_atari else {}
+        adapter = _ale if is_atari else registration and registration.minigrid_classes()
+        self._adapted = adapter.ATTRIBUTES if adapter else {}
         self._linked_generator: np.random.Generator | None = None
         # A generator that the user has assigned, and the state in which we last saw it.
         self._shared_generator: np.random.Generator | None = None

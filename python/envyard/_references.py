@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import dis
 import functools
+import importlib
 import inspect
 from types import CodeType, ModuleType
 from typing import Any
@@ -27,6 +29,13 @@ class Registration:
         """None unless the id is native."""
         fields = None if env is None else native.registration(env)
         return None if fields is None else cls(**fields)
+
+    def minigrid_classes(self) -> ModuleType | None:
+        """For a MiniGrid or BabyAI id, what gives a native env the classes of minigrid, if that is installed."""
+        if str(self.entry_point).startswith("minigrid."):
+            with contextlib.suppress(ImportError):
+                return importlib.import_module(f"{__package__}._minigrid")
+        return None
 
     def callers_spec(self) -> EnvSpec | None:
         """What the caller's registry has under this id."""

@@ -282,7 +282,14 @@ class VecEnv(PoolOwner, LazyVectorEnv):
             "action_space",
             "unwrapped",
         ):
-            results = pool.call_all(name, plain(args), plain(kwargs))
+            try:
+                results = pool.call_all(name, plain(args), plain(kwargs))
+            except AttributeError:
+                if not is_native:
+                    raise
+                # Some attributes of native envs are made on this side.
+                found = [self._attributes_of(env).get(name) for env in each]
+                return tuple(it(*args, **kwargs) if isinstance(it, functools.partial) else it for it in found)
             if not is_namespace(results[0]):
                 return results
         return tuple(getattr(env, name) for env in self.envs)
