@@ -18,6 +18,7 @@ from support import assert_same
 
 def test_every_native_id_knows_how_its_reference_registers_it():
     pytest.importorskip("ale_py")
+    pytest.importorskip("minigrid")
     compared = 0
     for name in envyard.native_ids():
         stock = Registration.of(envyard._native, name)

@@ -50,6 +50,8 @@ impl Registry {
             registry.register_family(envyard_flatland::FlatlandFamily);
             #[cfg(feature = "atari")]
             registry.register_family(envyard_atari::Atari);
+            #[cfg(feature = "minigrid")]
+            registry.register_family(envyard_minigrid::MiniGrid);
             crate::mock::register(&mut registry);
             registry
         });
