@@ -1,4 +1,4 @@
-//! The bus: which chip answers at an address, and the timing signals that end a frame.
+//! The bus: reads and writes of the chips, and the timing signals that end a frame.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -10,45 +10,11 @@ use crate::cartridge::Cartridge;
 use crate::controls::Controls;
 use crate::cpu::Cpu;
 use crate::cpu::opcodes::Opcode;
+use crate::device::Device;
 use crate::rom::{Rom, SLICE_SIZE};
 use crate::tia::address::{VBLANK, VSYNC, WSYNC, affects_picture};
 use crate::timer::{Timer, WAIT_LOOP_LENGTH, WaitLoop};
 use crate::video::Video;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Device {
-    Tia,
-    Ram,
-    /// The timer and the ports.
-    Riot,
-    Cartridge,
-}
-
-impl Device {
-    /// The address bits that decide whether the device is chosen, and what they must be.
-    pub const fn select_lines(self) -> (u32, u32) {
-        match self {
-            Self::Tia => (0x1080, 0),
-            Self::Ram => (0x1280, 0x80),
-            Self::Riot => (0x1280, 0x280),
-            Self::Cartridge => (0x1000, 0x1000),
-        }
-    }
-
-    #[inline(always)]
-    fn answers(self, address: u32) -> bool {
-        let (lines, levels) = self.select_lines();
-        address & lines == levels
-    }
-
-    #[inline(always)]
-    pub fn at(address: u32) -> Self {
-        [Self::Tia, Self::Ram, Self::Riot]
-            .into_iter()
-            .find(|device| device.answers(address))
-            .unwrap_or(Self::Cartridge)
-    }
-}
 
 /// The state of everything but the picture. Times are cycles since the start of the frame's line 0.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -22,6 +22,7 @@ mod cartridge;
 mod console;
 mod controls;
 mod cpu;
+mod device;
 mod display;
 mod dpc;
 mod program;

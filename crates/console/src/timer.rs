@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::board::Device;
 use crate::cpu::opcodes::{Mode, Opcode, Operation, branch_target};
+use crate::device::Device;
 
 /// Times are cycles since the start of the frame's line 0, so they turn negative as frames pass.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -8,8 +8,9 @@ use cranelift_codegen::isa::CallConv;
 use cranelift_frontend::FunctionBuilder;
 
 use crate::LINE_CYCLES;
-use crate::board::{Board, Device};
+use crate::board::Board;
 use crate::cpu::Register;
+use crate::device::Device;
 use crate::rom::Scheme;
 use crate::tia::Write;
 

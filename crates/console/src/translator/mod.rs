@@ -27,9 +27,10 @@ use self::abi::{CLOCK_SHIFT, INTERPRET, MARGIN};
 use self::compiler::Compiler;
 use self::region::Region;
 use self::table::{Entry, Table};
-use crate::board::{Board, Device};
+use crate::board::Board;
 use crate::cpu::interpreter::interpret;
 use crate::cpu::{Cpu, Register};
+use crate::device::Device;
 use crate::video::LOG_CAPACITY;
 use crate::{Rom, Translation};
 
@@ -50,7 +51,7 @@ struct Shared {
     gates: OnceLock<(usize, usize)>,
     code_size: AtomicUsize,
     queue: Mutex<Queue>,
-    workshop: Mutex<Workshop>,
+    compiler_state: Mutex<CompilerState>,
 }
 
 #[derive(Default)]
@@ -61,7 +62,7 @@ struct Queue {
 }
 
 #[derive(Default)]
-struct Workshop {
+struct CompilerState {
     compiler: Option<Compiler>,
     has_failed: bool,
     /// The slots of the instructions inside regions.
@@ -77,7 +78,7 @@ impl Translator {
                 gates: OnceLock::new(),
                 code_size: AtomicUsize::new(0),
                 queue: Mutex::default(),
-                workshop: Mutex::default(),
+                compiler_state: Mutex::default(),
             }),
             in_background: translation == Translation::Background,
         })
@@ -190,7 +191,7 @@ fn serve(shared: &Weak<Shared>) -> Option<()> {
         queue.is_served = entry.is_some();
         drop(queue);
         let Some(entry) = entry else {
-            return shared.workshop.lock().ok()?.compiler.as_mut().map(Compiler::rest);
+            return shared.compiler_state.lock().ok()?.compiler.as_mut().map(Compiler::rest);
         };
         shared.translate(entry, true);
     }
@@ -202,24 +203,24 @@ impl Shared {
     /// An entry often gets hot together with another whose region takes it in. With `wait_if_covered`, it must then
     /// get hot a second time, which it does only if that region does not serve it.
     fn translate(&self, entry: Entry, wait_if_covered: bool) -> bool {
-        let Ok(mut workshop) = self.workshop.lock() else { return false };
+        let Ok(mut compiler_state) = self.compiler_state.lock() else { return false };
         let slot = self.table.slot(&entry);
         if self.table.code[slot].load(Relaxed) != 0 {
             return true;
         }
-        if workshop.has_failed || self.code_size.load(Relaxed) >= MOST_CODE {
+        if compiler_state.has_failed || self.code_size.load(Relaxed) >= MOST_CODE {
             return false;
         }
-        if wait_if_covered && workshop.covered.remove(&slot) {
+        if wait_if_covered && compiler_state.covered.remove(&slot) {
             self.table.visits[slot].store(HOT / 2, Relaxed);
             return false;
         }
         let region = Region::explore(&self.rom, &self.table, entry);
-        workshop
+        compiler_state
             .covered
             .extend(region.instructions.keys().map(|&pc| self.table.slot(&Entry { pc, ..entry })));
-        workshop.has_failed = self.publish(&mut workshop.compiler, &region, slot).is_none();
-        !workshop.has_failed
+        compiler_state.has_failed = self.publish(&mut compiler_state.compiler, &region, slot).is_none();
+        !compiler_state.has_failed
     }
 
     fn publish(&self, compiler: &mut Option<Compiler>, region: &Region, slot: usize) -> Option<()> {

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::table::{Entry, Table};
-use crate::board::Device;
 use crate::cpu::opcodes::{Mode, Opcode, Operation, branch_target};
+use crate::device::Device;
 use crate::rom::{Rom, SLICE_SIZE, Scheme};
 
 /// Enough for the largest drawing loops, and still quick to compile.
