@@ -7,7 +7,7 @@ use envyard_console::{Console, ConsoleState, Controller, Controls, InvalidState,
 use serde::{Deserialize, Serialize};
 
 use crate::games::{Input, Step};
-use crate::rules::Referee;
+use crate::rules::RuleState;
 use crate::{Action, Cartridge, Game};
 
 /// The range of the agent's paddle, in ohms, and how far one frame turns it.
@@ -33,8 +33,9 @@ pub struct Settings {
 
 /// What an emulator keeps beside its console.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Play {
-    referee: Referee,
+struct GameState {
+    #[serde(rename = "referee")]
+    rules: RuleState,
     stickiness: Twister,
     held: Action,
     paddle: u32,
@@ -42,10 +43,10 @@ struct Play {
     episode_frame_number: u64,
 }
 
-impl Play {
+impl GameState {
     fn new(seed: u32) -> Self {
         Self {
-            referee: Referee::default(),
+            rules: RuleState::default(),
             stickiness: Twister::new(seed),
             held: Action::Noop,
             paddle: PADDLE_MIDDLE,
@@ -59,7 +60,7 @@ impl Play {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct EmulatorState {
     console: ConsoleState,
-    play: Play,
+    play: GameState,
 }
 
 /// A console with a game's rules around it.
@@ -68,7 +69,7 @@ pub struct Emulator {
     game: &'static Game,
     settings: Settings,
     console: Console,
-    play: Play,
+    play: GameState,
 }
 
 impl Input {
@@ -93,13 +94,13 @@ impl Emulator {
     pub fn new(cartridge: Arc<Cartridge>, settings: Settings) -> Self {
         let game = cartridge.game;
         let console = Console::new(cartridge.program.clone(), game.display);
-        Self { cartridge, game, settings, console, play: Play::new(0) }
+        Self { cartridge, game, settings, console, play: GameState::new(0) }
     }
 
     /// Starts afresh, like `loadROM`. The settings' mode and difficulty apply from the next reset.
     pub fn load(&mut self, seed: u32) {
         self.console.restore(&self.cartridge.booted).expect("the state comes from the same cartridge");
-        self.play = Play::new(seed);
+        self.play = GameState::new(seed);
         let wanted = self.settings;
         self.settings = Settings { mode: None, difficulty: 0, ..wanted };
         self.reset();
@@ -112,7 +113,7 @@ impl Emulator {
         (self.play.episode_frame_number, self.play.paddle) = (0, PADDLE_MIDDLE);
         self.console.reset();
         self.perform(&[Step::Hold(Action::Noop, 60), Step::Reset]);
-        self.play.referee = Referee::new(game);
+        self.play.rules = RuleState::new(game);
         self.perform(game.choose_mode);
         if !matches!(game.choose_mode, [] | [Step::DunkMenu]) {
             self.perform(&[Step::Reset]);
@@ -140,7 +141,7 @@ impl Emulator {
 
     /// Whether the game is over.
     pub fn terminated(&self) -> bool {
-        self.play.referee.is_over
+        self.play.rules.is_over
     }
 
     /// Whether the episode has reached its limit of frames.
@@ -150,7 +151,7 @@ impl Emulator {
 
     /// 0 in a game without lives.
     pub fn lives(&self) -> i32 {
-        self.play.referee.lives(self.game)
+        self.play.rules.lives(self.game)
     }
 
     /// Frames since the last load.
@@ -216,7 +217,7 @@ impl Emulator {
         state: &EmulatorState,
         with_generator: bool,
     ) -> Result<(), InvalidState> {
-        let Play { held, stickiness, .. } = self.play.clone();
+        let GameState { held, stickiness, .. } = self.play.clone();
         self.restore(state)?;
         self.play.held = held;
         if !with_generator {
@@ -245,7 +246,7 @@ impl Emulator {
 
     fn run(&mut self, controls: Controls, watched: bool) -> i32 {
         self.console.run_frame(controls, watched);
-        if controls.select { 0 } else { self.play.referee.judge(self.game, self.console.ram()) }
+        if controls.select { 0 } else { self.play.rules.update(self.game, self.console.ram()) }
     }
 
     fn run_many(&mut self, controls: Controls, frames: u8) {
@@ -272,7 +273,7 @@ impl Emulator {
                     self.count_frame();
                 }
                 Step::SelectUntil(frames, shows) => self.repeat_until(
-                    |this| shows(&this.play.referee.view(this.ram()), mode.into()),
+                    |this| shows(&this.play.rules.view(this.ram()), mode.into()),
                     |this| this.perform(&[Step::Select(frames)]),
                 ),
                 Step::Wait(frames) => (0..frames).for_each(|_| _ = self.act(Action::Noop, false)),

@@ -10,6 +10,7 @@ mod emulator;
 mod envs;
 mod family;
 mod games;
+mod ram;
 mod recipes;
 mod roms;
 mod rules;

@@ -5,7 +5,7 @@ use envyard_console::{Display, Scheme};
 use super::Step::*;
 use super::{Game, Input, Reward};
 use crate::Action;
-use crate::rules::digit;
+use crate::ram::digit;
 
 pub(super) static GAMES: &[Game] = &[
     Game {

@@ -8,7 +8,7 @@ mod p_to_z;
 use envyard_console::{Display, Scheme};
 
 use crate::Action;
-use crate::rules::Ram;
+use crate::ram::Ram;
 
 /// One of the games that run natively.
 #[derive(Debug)]
