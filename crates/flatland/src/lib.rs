@@ -21,6 +21,7 @@ mod random;
 mod rewards;
 mod scene;
 mod speed;
+mod timetable;
 mod train;
 mod world;
 
@@ -31,7 +32,7 @@ pub use error::{Error, Result};
 pub use family::FlatlandFamily;
 pub use file::Scenario;
 pub use generate::{
-    ComplexRails, Dimensions, Generator, Layout, Line, Procedural, RailGenerator, RandomRails, SparseRails,
+    ComplexRails, Dimensions, Generator, Procedural, RailGenerator, RandomRails, SparseRails,
 };
 pub use grid::{Cell, Grid, Heading, MAX_SIDE, Place, Tile, is_legal};
 pub use malfunction::{Condition, MalfunctionRule};
@@ -43,5 +44,6 @@ pub use random::RandomState;
 pub use rewards::{Penalties, Rewards, score};
 pub use scene::{Journey, MAX_TRAINS, Scene, Stop, Window};
 pub use speed::{Fraction, fraction_from_float};
+pub use timetable::{Layout, Line};
 pub use train::{Action, Event, Traction, Train, TrainState, Visit};
 pub use world::World;

@@ -91,9 +91,13 @@ impl MalfunctionChanges {
     }
 }
 
+pub(crate) fn default_malfunctions() -> MalfunctionRule {
+    MalfunctionRule::new(1.0 / 540.0, 20, 50)
+}
+
 /// How far one rule has got in an episode.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Lottery {
+pub(crate) struct MalfunctionState {
     pub table: Table,
     /// The entry read last.
     pub index: u32,
@@ -110,7 +114,7 @@ pub(crate) enum Table {
     Listed(Vec<u32>),
 }
 
-impl Lottery {
+impl MalfunctionState {
     /// Whether an episode could have got here.
     pub fn is_possible(&self) -> bool {
         let is_in_order = if let Table::Listed(hits) = &self.table { hits.is_sorted() } else { true };
@@ -159,9 +163,9 @@ mod tests {
         let mut drawn = RandomState::new(5);
         let table: Vec<f64> = (0..TABLE_LENGTH).map(|_| drawn.uniform()).collect();
         let mut rng = RandomState::new(5);
-        let mut lottery = Lottery { index: TABLE_LENGTH - 500, ..Lottery::default() };
+        let mut rule_state = MalfunctionState { index: TABLE_LENGTH - 500, ..MalfunctionState::default() };
         for entry in table.iter().cycle().skip(TABLE_LENGTH as usize - 499).take(1000) {
-            assert_eq!(lottery.draw(0.5, &mut rng), *entry < 0.5);
+            assert_eq!(rule_state.draw(0.5, &mut rng), *entry < 0.5);
         }
         assert_eq!(rng, drawn);
     }

@@ -208,8 +208,9 @@ impl Network {
             let node = &self.nodes[id];
             let heading = node.place.heading;
             let moves = [3, 0, 1].map(|turn| {
-                let wishes = [(heading + turn) & 3, heading];
-                let exit = node.only_exit().or(wishes.into_iter().find(|exit| node.exits >> exit & 1 == 1));
+                let preferred = [(heading + turn) & 3, heading];
+                let exit =
+                    node.only_exit().or(preferred.into_iter().find(|exit| node.exits >> exit & 1 == 1));
                 let next = exit.map(|exit| node.next[usize::from(exit)]);
                 next.filter(|&next| self.node(next).exits != 0).unwrap_or(NONE)
             });

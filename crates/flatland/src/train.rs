@@ -152,7 +152,7 @@ impl SavedTrain {
 
 /// What a train would do in this step if no other were in its way.
 #[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Wish {
+pub(crate) struct Intent {
     pub action: Action,
     pub is_valid: bool,
     pub speed: i64,
@@ -315,15 +315,15 @@ impl Train {
     }
 
     #[inline]
-    pub(crate) fn wish(&self, action: Action, now: u32, network: &Network) -> Wish {
+    pub(crate) fn intent(&self, action: Action, now: u32, network: &Network) -> Intent {
         use TrainState::*;
         if matches!(self.state, Waiting | Done) {
-            return Wish::default();
+            return Intent::default();
         }
         let node = network.node(self.place);
         let next = node.moves[action.branch()];
         if next == NONE {
-            return Wish { action, ..Wish::default() };
+            return Intent { action, ..Intent::default() };
         }
         let is_straight = || (network.node(next).place.heading ^ node.place.heading) & 1 == 0;
         let is_standing = matches!(self.state, Stopped | Malfunction);
@@ -345,15 +345,15 @@ impl Train {
                 (is_sound && self.leaves_cell_at(speed) && (!is_standing || action.is_move())).then_some(next)
             }
         };
-        Wish { action, is_valid: true, speed, entering }
+        Intent { action, is_valid: true, speed, entering }
     }
 
     /// Whether `action`, which is valid, takes it towards the next cell. Under the stop action that is
     /// only so if it cannot brake within this one.
     pub(crate) fn moves_on(&self, action: Action, now: u32, network: &Network) -> bool {
-        let wish = self.wish(action, now, network);
+        let intent = self.intent(action, now, network);
         let is_driven = self.state == TrainState::Moving || (self.state.is_on_map() && action.is_move());
-        let keeps_rolling = wish.speed > 0 && (action != Action::Stop || wish.entering.is_some());
+        let keeps_rolling = intent.speed > 0 && (action != Action::Stop || intent.entering.is_some());
         self.malfunction == 0 && is_driven && keeps_rolling
     }
 
@@ -361,15 +361,22 @@ impl Train {
         i64::from(now) >= self.earliest_departure
     }
 
-    /// Carries out `wish`. `may_enter` is the verdict of the motion check.
+    /// Carries out `intent`. `may_enter` is the verdict of the motion check.
     #[inline]
-    pub(crate) fn advance(&mut self, wish: Wish, may_enter: bool, now: u32, scene: &Scene, handle: usize) {
+    pub(crate) fn advance(
+        &mut self,
+        intent: Intent,
+        may_enter: bool,
+        now: u32,
+        scene: &Scene,
+        handle: usize,
+    ) {
         use TrainState::*;
         let (before, origin) = (self.state, self.place);
         let is_allowed =
-            wish.is_valid && (may_enter || (before.is_on_map() && !self.leaves_cell_at(wish.speed)));
-        let halts = wish.action == Action::Stop && wish.speed == 0;
-        let sets_off = is_allowed && wish.action.is_move();
+            intent.is_valid && (may_enter || (before.is_on_map() && !self.leaves_cell_at(intent.speed)));
+        let halts = intent.action == Action::Stop && intent.speed == 0;
+        let sets_off = is_allowed && intent.action.is_move();
         self.state = match before {
             Done => Done,
             Waiting | ReadyToDepart | MalfunctionOffMap if self.malfunction > 0 => MalfunctionOffMap,
@@ -378,14 +385,14 @@ impl Train {
             Moving if is_allowed && !halts => Moving,
             Moving => Stopped,
             _ if sets_off => Moving,
-            MalfunctionOffMap if is_allowed && wish.action == Action::Stop => Stopped,
+            MalfunctionOffMap if is_allowed && intent.action == Action::Stop => Stopped,
             Waiting | ReadyToDepart | MalfunctionOffMap => ReadyToDepart,
             Stopped | Malfunction => Stopped,
         };
         self.malfunction = self.malfunction.saturating_sub(1);
         self.event = None;
         match self.state {
-            Moving => self.drive(wish, before.is_on_map(), now, scene, handle),
+            Moving => self.drive(intent, before.is_on_map(), now, scene, handle),
             Stopped | Malfunction => {
                 if before == Moving && self.state == Stopped && !(halts && is_allowed) {
                     self.event = Some(Event::Collided { speed: self.speed() });
@@ -402,11 +409,11 @@ impl Train {
     }
 
     #[inline]
-    fn drive(&mut self, wish: Wish, was_on_map: bool, now: u32, scene: &Scene, handle: usize) {
+    fn drive(&mut self, intent: Intent, was_on_map: bool, now: u32, scene: &Scene, handle: usize) {
         if was_on_map {
-            self.speed = wish.speed;
-            self.progress += wish.speed;
-            if let Some(next) = wish.entering {
+            self.speed = intent.speed;
+            self.progress += intent.speed;
+            if let Some(next) = intent.entering {
                 self.place = next;
                 self.progress -= self.ticks_per_cell;
                 if self.progress == self.ticks_per_cell {

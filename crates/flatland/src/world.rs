@@ -6,12 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, ensure};
 use crate::grid::Place;
-use crate::malfunction::{Condition, Lottery};
+use crate::malfunction::{Condition, MalfunctionState};
 use crate::motion::MotionCheck;
 use crate::network::NONE;
 use crate::random::RandomState;
 use crate::scene::{Scene, check_step_limit};
-use crate::train::{Action, SavedTrain, Traction, Train, TrainState, Wish};
+use crate::train::{Action, Intent, SavedTrain, Traction, Train, TrainState};
 
 /// The trains at some step of an episode.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -22,10 +22,11 @@ pub(crate) struct Progress {
 
 /// Everything that decides future malfunctions.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Chance {
+pub(crate) struct Randomness {
     pub rng: RandomState,
     /// One for each of the scene's rules; missing ones are new.
-    pub lotteries: Vec<Lottery>,
+    #[serde(rename = "lotteries")]
+    pub rule_states: Vec<MalfunctionState>,
 }
 
 /// A world without anything that can be derived.
@@ -34,7 +35,8 @@ struct WorldParts {
     scene: Arc<Scene>,
     traction: Traction,
     progress: Progress,
-    chance: Chance,
+    #[serde(rename = "chance")]
+    randomness: Randomness,
     /// Whether the limit was lowered to a step already taken, so that the next one is the last.
     #[serde(default)]
     is_overdue: bool,
@@ -48,10 +50,10 @@ pub struct World {
     traction: Traction,
     trains: Vec<Train>,
     elapsed_steps: u32,
-    chance: Chance,
+    randomness: Randomness,
     is_over: bool,
     probabilities: Vec<f64>,
-    wishes: Vec<Wish>,
+    intents: Vec<Intent>,
     motion: MotionCheck,
 }
 
@@ -59,20 +61,20 @@ impl World {
     /// Starts an episode. Malfunctions are drawn from `rng`.
     pub fn new(scene: Arc<Scene>, traction: Traction, rng: RandomState) -> Result<Self> {
         let trains = scene.journeys().iter().map(SavedTrain::before_departure).collect();
-        let chance = Chance { rng, lotteries: Vec::new() };
-        Self::resume(scene, traction, &Progress { elapsed_steps: 0, trains }, chance)
+        let randomness = Randomness { rng, rule_states: Vec::new() };
+        Self::resume(scene, traction, &Progress { elapsed_steps: 0, trains }, randomness)
     }
 
     pub(crate) fn resume(
         scene: Arc<Scene>,
         traction: Traction,
         progress: &Progress,
-        mut chance: Chance,
+        mut randomness: Randomness,
     ) -> Result<Self> {
         traction.check()?;
         ensure!(
-            chance.lotteries.len() <= scene.malfunctions().len()
-                && chance.lotteries.iter().all(Lottery::is_possible),
+            randomness.rule_states.len() <= scene.malfunctions().len()
+                && randomness.rule_states.iter().all(MalfunctionState::is_possible),
             Scene,
             "the state of the malfunctions does not fit their rules"
         );
@@ -92,15 +94,15 @@ impl World {
             let was_held = std::mem::replace(&mut is_held[node.resource as usize], true);
             ensure!(!was_held, Scene, "two trains are in cell {}", node.place.cell);
         }
-        chance.lotteries.resize_with(scene.malfunctions().len(), Lottery::default);
+        randomness.rule_states.resize_with(scene.malfunctions().len(), MalfunctionState::default);
         let mut world = Self {
             traction,
             trains,
             elapsed_steps: progress.elapsed_steps,
-            chance,
+            randomness,
             is_over: false,
             probabilities: scene.malfunctions().iter().map(|rule| rule.probability()).collect(),
-            wishes: vec![Wish::default(); count],
+            intents: vec![Intent::default(); count],
             motion: MotionCheck::new(network.resource_count(), count),
             scene,
         };
@@ -148,18 +150,18 @@ impl World {
         let (scene, now) = (&*self.scene, self.elapsed_steps);
         let network = scene.network();
         let mut actions = actions.into_iter();
-        for (handle, (train, wish)) in self.trains.iter().zip(&mut self.wishes).enumerate() {
-            *wish = train.wish(actions.next().unwrap_or_default(), now, network);
+        for (handle, (train, intent)) in self.trains.iter().zip(&mut self.intents).enumerate() {
+            *intent = train.intent(actions.next().unwrap_or_default(), now, network);
             let held = if train.state.is_on_map() { network.node(train.place).resource } else { NONE };
             self.motion.request(
                 handle,
                 held,
-                wish.entering.map_or(NONE, |place| network.node(place).resource),
+                intent.entering.map_or(NONE, |place| network.node(place).resource),
             );
         }
         self.motion.resolve();
-        for (handle, (train, &wish)) in self.trains.iter_mut().zip(&self.wishes).enumerate() {
-            train.advance(wish, self.motion.is_granted(handle), now, scene, handle);
+        for (handle, (train, &intent)) in self.trains.iter_mut().zip(&self.intents).enumerate() {
+            train.advance(intent, self.motion.is_granted(handle), now, scene, handle);
         }
         self.update_ending();
     }
@@ -173,10 +175,10 @@ impl World {
     }
 
     fn draw_malfunctions(&mut self) {
-        let Chance { rng, lotteries } = &mut self.chance;
+        let Randomness { rng, rule_states } = &mut self.randomness;
         let scene = &*self.scene;
-        for ((rule, lottery), &probability) in
-            scene.malfunctions().iter().zip(lotteries).zip(&self.probabilities)
+        for ((rule, rule_state), &probability) in
+            scene.malfunctions().iter().zip(rule_states).zip(&self.probabilities)
         {
             if self.elapsed_steps < rule.earliest_step {
                 continue;
@@ -191,12 +193,12 @@ impl World {
                         train.state == TrainState::Stopped && journey.has_waypoint(place())
                     }
                 };
-                if is_at_risk && lottery.breakdowns < max_count && lottery.draw(probability, rng) {
+                if is_at_risk && rule_state.breakdowns < max_count && rule_state.draw(probability, rng) {
                     // The duration is drawn even for a train that is already broken.
                     let duration = rule.draw_duration(rng);
                     if train.malfunction == 0 {
                         train.malfunction = duration;
-                        lottery.breakdowns += 1;
+                        rule_state.breakdowns += 1;
                     }
                 }
             }
@@ -224,7 +226,7 @@ impl World {
     }
 
     pub(crate) fn rng(&self) -> &RandomState {
-        &self.chance.rng
+        &self.randomness.rng
     }
 
     /// Where a train is: its start before it departs, and its target once it has arrived.
@@ -259,7 +261,7 @@ impl TryFrom<WorldParts> for World {
     type Error = Error;
 
     fn try_from(parts: WorldParts) -> Result<Self> {
-        let mut world = Self::resume(parts.scene, parts.traction, &parts.progress, parts.chance)?;
+        let mut world = Self::resume(parts.scene, parts.traction, &parts.progress, parts.randomness)?;
         if parts.is_overdue {
             let has_step_left = world.is_over && !world.have_all_arrived() && world.elapsed_steps < u32::MAX;
             ensure!(has_step_left, Scene, "the world cannot be past its step limit");
@@ -273,6 +275,12 @@ impl From<World> for WorldParts {
     fn from(world: World) -> Self {
         let is_overdue = !world.is_over && world.elapsed_steps >= world.scene.max_steps();
         let progress = world.progress();
-        Self { scene: world.scene, traction: world.traction, progress, chance: world.chance, is_overdue }
+        Self {
+            scene: world.scene,
+            traction: world.traction,
+            progress,
+            randomness: world.randomness,
+            is_overdue,
+        }
     }
 }

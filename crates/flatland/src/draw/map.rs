@@ -6,7 +6,7 @@ use std::f32::consts::FRAC_PI_2;
 use envyard_canvas::color::{FAINT, PAPER, WHITE, mix};
 use envyard_canvas::{Canvas, Color, Point, Shape, Stamp, toward};
 
-use super::Frame;
+use super::frame::Frame;
 use crate::grid::{exits, headings, reverse};
 use crate::{Cell, Heading, Scene, Tile};
 
@@ -106,7 +106,7 @@ impl Map {
     }
 
     fn draw(&self, mut canvas: Canvas, scene: &Scene) -> Canvas {
-        let (Frame { side, .. }, grid) = (self.frame, scene.grid());
+        let (side, grid) = (self.frame.side, scene.grid());
         for cell in self.frame.cells() {
             let Some(corner) = self.frame.corner(cell) else { continue };
             if side >= DETAILED && (cell.row + cell.col) % 2 == 1 {

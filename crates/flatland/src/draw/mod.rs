@@ -1,5 +1,6 @@
 //! The render mode "rgb_array". Rails and stations are drawn once an episode, and trains on a copy of that.
 
+mod frame;
 mod legend;
 mod map;
 mod trains;
@@ -7,92 +8,25 @@ mod trains;
 use envyard_canvas::{Canvas, Color, color};
 use envyard_core::{Result, bail};
 
+pub use self::frame::Drawing;
+use self::frame::Frame;
 use self::legend::Legend;
 use self::map::Map;
-use self::trains::Pieces;
-use crate::{Cell, Dimensions, World, tree_cells};
+use self::trains::TrainSprites;
+use crate::{Dimensions, World, tree_cells};
 
-/// The longest side of a map in a picture, in pixels.
-const MAX_PIXELS: usize = 8192;
-/// Below this width the legend could not be read, so a smaller map gets a margin.
-const LEAST_WIDTH: usize = 640;
 const TREE: Color = [255, 226, 120];
 
-/// What a picture shows.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Drawing {
-    /// A cell's side in pixels, 2 to 128. By default 48 for a small map, down to 4 for the largest.
-    pub cell_size: Option<usize>,
-    /// The first row, the first column, the rows and the columns to show. By default, the whole map.
-    pub region: Option<[usize; 4]>,
-    /// The train whose tree is marked.
-    pub tree: Option<usize>,
-    /// The depth of that tree.
-    pub tree_depth: u32,
-}
-
-/// Where cells are in the picture.
-#[derive(Clone, Copy)]
-struct Frame {
-    first: Cell,
-    rows: usize,
-    columns: usize,
-    /// A cell's side.
-    side: usize,
-}
-
-impl Frame {
-    fn new(drawing: &Drawing, Dimensions { height, width, .. }: Dimensions) -> Result<Self> {
-        let region @ [row, col, rows, columns] = drawing.region.unwrap_or([0, 0, height, width]);
-        if rows == 0
-            || columns == 0
-            || row.saturating_add(rows) > height
-            || col.saturating_add(columns) > width
-        {
-            bail!(
-                InvalidArgument,
-                "render_region {region:?} is not within {height} rows and {width} columns"
-            );
-        }
-        let longest = rows.max(columns);
-        let side = drawing.cell_size.unwrap_or((840 / longest).clamp(6, 48).min(4096 / longest));
-        let largest = (MAX_PIXELS / longest).min(128);
-        if !(2..=largest).contains(&side) {
-            bail!(InvalidArgument, "render_cell_size must be 2 to {largest} pixels for this map, not {side}");
-        }
-        Ok(Self { first: Cell { row: row as i32, col: col as i32 }, rows, columns, side })
-    }
-
-    /// The width and the height of the picture above the legend.
-    fn size(&self) -> [usize; 2] {
-        [LEAST_WIDTH.max(self.columns * self.side), self.rows * self.side]
-    }
-
-    fn cells(self) -> impl Iterator<Item = Cell> {
-        let Cell { row: top, col: left } = self.first;
-        (top..top + self.rows as i32)
-            .flat_map(move |row| (left..left + self.columns as i32).map(move |col| Cell { row, col }))
-    }
-
-    /// The top left pixel of a cell, if that is shown.
-    fn corner(&self, cell: Cell) -> Option<[i32; 2]> {
-        let (row, col) = ((cell.row - self.first.row) as usize, (cell.col - self.first.col) as usize);
-        let margin = (self.size()[0] - self.columns * self.side) / 2;
-        (row < self.rows && col < self.columns)
-            .then(|| [margin + col * self.side, row * self.side].map(|at| at as i32))
-    }
-}
-
 /// Draws the frames of one env.
-pub(crate) struct Painter {
+pub(crate) struct Renderer {
     drawing: Drawing,
     frame: Frame,
     /// Made for the first frame, since most envs of a batch are never shown.
-    tools: Option<(Pieces, Legend)>,
+    tools: Option<(TrainSprites, Legend)>,
     map: Option<Map>,
 }
 
-impl Painter {
+impl Renderer {
     pub fn new(drawing: Drawing, dimensions: Dimensions) -> Result<Self> {
         if let Some(handle) = drawing.tree.filter(|&handle| handle >= dimensions.trains) {
             bail!(InvalidArgument, "render_tree names train {handle}, and there are {}", dimensions.trains);
@@ -105,10 +39,10 @@ impl Painter {
         self.map = None;
     }
 
-    pub fn paint(&mut self, world: &World) -> Result<Canvas> {
+    pub fn render(&mut self, world: &World) -> Result<Canvas> {
         let frame = self.frame;
-        let (pieces, legend) =
-            self.tools.get_or_insert_with(|| (Pieces::new(frame.side), Legend::new(frame.size())));
+        let (sprites, legend) =
+            self.tools.get_or_insert_with(|| (TrainSprites::new(frame.side), Legend::new(frame.size())));
         let map = self.map.get_or_insert_with(|| {
             let [width, height] = frame.size();
             Map::new(Canvas::new(width, height + legend.height(), color::PAPER), frame, world.scene())
@@ -118,7 +52,7 @@ impl Painter {
             let cells = tree_cells(world, handle, self.drawing.tree_depth)?;
             cells.into_iter().for_each(|cell| map.highlight(&mut canvas, world.scene(), cell, TREE));
         }
-        pieces.draw(&mut canvas, frame, world, map.train_colors());
+        sprites.draw(&mut canvas, frame, world, map.train_colors());
         legend.draw(&mut canvas, world);
         Ok(canvas)
     }

@@ -5,7 +5,7 @@ use std::f32::consts::{FRAC_PI_4, SQRT_2};
 use envyard_canvas::color::{INK, RED, WHITE};
 use envyard_canvas::{Canvas, Color, Font, Point, Shape, Stamp, toward};
 
-use super::Frame;
+use super::frame::Frame;
 use super::map::angle;
 use crate::grid::{exits, reverse};
 use crate::{Heading, Place, TrainState, World};
@@ -40,7 +40,7 @@ fn pose(heading: Heading, exit: Heading, side: f32) -> (Point, f32) {
 }
 
 /// All that is put down for trains, at one size of a cell.
-pub(super) struct Pieces {
+pub(super) struct TrainSprites {
     /// By heading and exit.
     trains: [[[Stamp; 2]; 4]; 4],
     /// By heading.
@@ -50,7 +50,7 @@ pub(super) struct Pieces {
     numbers: Option<Font>,
 }
 
-impl Pieces {
+impl TrainSprites {
     pub fn new(cell_size: usize) -> Self {
         let side = cell_size as f32;
         let (length, center) = (side.max(LEAST_LENGTH), [side / 2.0; 2]);

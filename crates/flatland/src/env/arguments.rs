@@ -6,13 +6,16 @@ use std::time::Duration;
 use envyard_core::{Args, Arguments, Blueprint, ErrorKind, Result, Value, bail, error};
 
 use super::scenarios::Scenarios;
-use crate::generate::{DEFAULT_DIMENSIONS, default_malfunctions, default_speed_ratios};
-use crate::malfunction::MalfunctionChanges;
+use super::state::Flatland;
+use crate::generate::{DEFAULT_DIMENSIONS, default_speed_ratios};
+use crate::malfunction::{MalfunctionChanges, default_malfunctions};
 use crate::{
-    ComplexRails, Dimensions, Flatland, Fraction, Generator, GlobalObserver, MalfunctionRule, NoObserver,
-    Penalties, Procedural, RailGenerator, RandomRails, SparseRails, Traction, TreeFormat, TreeObserver,
-    TreeOptions, fraction_from_float,
+    ComplexRails, Dimensions, Fraction, Generator, GlobalObserver, MalfunctionRule, NoObserver, Penalties,
+    Procedural, RailGenerator, RandomRails, SparseRails, Traction, TreeFormat, TreeObserver, TreeOptions,
+    fraction_from_float,
 };
+
+pub(super) const RENDER_MODES: &[&str] = if cfg!(feature = "draw") { &["rgb_array"] } else { &[] };
 
 /// Roughly what a train costs in a step, with its observation and its share of the resets.
 const COST_PER_TRAIN: Duration = Duration::from_nanos(150);
@@ -193,8 +196,7 @@ pub(super) fn penalties(choice: &Value) -> Result<Penalties> {
 
 fn with_render_mode(env: Flatland, args: &mut Args) -> Result<Flatland> {
     // No Python env has this id, so a mode that we lack is a mistake, and no reason to look there.
-    let mode =
-        args.render_mode(super::RENDER_MODES).map_err(|error| error.with_kind(ErrorKind::InvalidArgument))?;
+    let mode = args.render_mode(RENDER_MODES).map_err(|error| error.with_kind(ErrorKind::InvalidArgument))?;
     #[cfg(feature = "draw")]
     {
         let region = |given: &Value| {

@@ -2,7 +2,7 @@
 
 use envyard_core::{Args, Context, Dict, Result, Value, bail, error};
 
-use super::Flatland;
+use super::state::Flatland;
 use crate::{RandomState, World};
 
 /// What a reset draws anew.

@@ -1,28 +1,12 @@
 //! The attributes of the reference's `RailEnv`: those that can be written, and why the others cannot.
 
 use envyard_core::{Dict, Result, Value, bail};
-use serde::{Deserialize, Serialize};
 
 use super::arguments::{fraction, penalties, step_limit};
-use super::{Flatland, views};
+use super::state::Flatland;
+use super::views;
 use crate::speed::quotient;
-use crate::{Fraction, Penalties, Traction};
-
-/// What has been written to attributes. It overrides the arguments from then on, and snapshots hold it.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub(super) struct Written {
-    pub max_steps: Option<u32>,
-    pub penalties: Option<Penalties>,
-    pub traction: Option<Traction>,
-}
-
-impl Written {
-    pub fn check(&self) -> crate::Result<()> {
-        self.max_steps.map_or(Ok(()), crate::scene::check_step_limit)?;
-        self.penalties.map_or(Ok(()), Penalties::check)?;
-        self.traction.map_or(Ok(()), Traction::check)
-    }
-}
+use crate::{Fraction, Traction};
 
 /// The reference's other attributes, by what to do instead of writing them.
 const FIXED: &[(&[&str], &str)] = &[

@@ -2,7 +2,7 @@
 
 use envyard_core::{Access, Array, Dict, Element, Result, Value, bail, error};
 
-use super::Episode;
+use super::episode::Episode;
 use crate::{Action, Cell, Place, Train, World};
 
 /// The largest `distance_map`, in values: 4 GiB.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::document::Value;
 use crate::error::{Error, Result, ensure};
-use crate::malfunction::{Condition, Lottery, MalfunctionRule, TABLE_LENGTH, Table};
+use crate::malfunction::{Condition, MalfunctionRule, MalfunctionState, TABLE_LENGTH, Table};
 use crate::random::RandomState;
 
 /// Real files have up to four. The limit also ends a list that contains itself.
@@ -18,23 +18,23 @@ pub(super) struct Effect {
     pub rule: MalfunctionRule,
     /// Whether it is the kind that the `malfunction_*` arguments describe.
     pub is_general: bool,
-    lottery: Lottery,
+    rule_state: MalfunctionState,
     /// Old files hold the table's numbers. Which of them are hits depends on the rate.
     table: Option<Arc<[f64]>>,
 }
 
 impl Effect {
     pub fn general(rule: MalfunctionRule) -> Self {
-        Self { rule, is_general: true, lottery: Lottery::default(), table: None }
+        Self { rule, is_general: true, rule_state: MalfunctionState::default(), table: None }
     }
 
     /// With the state of the random numbers that `record` holds.
     fn resumed(rule: MalfunctionRule, record: Value) -> Result<Self> {
         let mut effect = Self::general(rule);
         let index: u64 = record.optional("malfunction_rand_idx", Value::integer)?.unwrap_or(0);
-        effect.lottery.index = (index % u64::from(TABLE_LENGTH)) as u32;
+        effect.rule_state.index = (index % u64::from(TABLE_LENGTH)) as u32;
         match record.optional("malfunction_cached_random_state", random_state)? {
-            Some(stream) => effect.lottery.use_stream(stream),
+            Some(stream) => effect.rule_state.use_stream(stream),
             None => {
                 let numbers = |table: Value| table.numbers(TABLE_LENGTH as usize, |it| Ok(it.to_float()));
                 effect.table = record.optional("malfunction_cached_rand", numbers)?.map(Arc::from);
@@ -43,11 +43,11 @@ impl Effect {
         Ok(effect)
     }
 
-    pub fn lottery(&self) -> Lottery {
-        let Some(table) = &self.table else { return self.lottery.clone() };
+    pub fn rule_state(&self) -> MalfunctionState {
+        let Some(table) = &self.table else { return self.rule_state.clone() };
         let probability = self.rule.probability();
         let hits = (0..).zip(table.iter()).filter(|(_, entry)| **entry < probability);
-        Lottery { table: Table::Listed(hits.map(|(index, _)| index).collect()), ..self.lottery }
+        MalfunctionState { table: Table::Listed(hits.map(|(index, _)| index).collect()), ..self.rule_state }
     }
 }
 

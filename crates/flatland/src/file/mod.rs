@@ -16,14 +16,14 @@ use std::sync::Arc;
 use self::document::{Document, MAX_FILE_BYTES, Value};
 use self::effects::Effect;
 use crate::error::{Error, Result, ensure};
-use crate::generate::{Dimensions, Generator, default_malfunctions, step_limit_without_timetable};
 use crate::grid::{Cell, Grid, MAX_SIDE, check_size};
-use crate::malfunction::{MalfunctionChanges, MalfunctionRule};
+use crate::malfunction::{MalfunctionChanges, MalfunctionRule, default_malfunctions};
 use crate::network::Network;
 use crate::random::RandomState;
 use crate::scene::{Scene, stations};
+use crate::timetable::step_limit_without_timetable;
 use crate::train::{SavedTrain, Traction, TrainState};
-use crate::world::{Chance, Progress, World};
+use crate::world::{Progress, Randomness, World};
 
 /// A scene from a file. Every episode starts from the saved trains, on the same rails and timetable.
 #[derive(Debug, Clone)]
@@ -89,17 +89,34 @@ impl Scenario {
             fingerprint: String::new(),
         };
         // Faults in the saved trains should show now, not at the first reset.
-        scenario.generate(Traction::default(), RandomState::new(0))?;
+        scenario.start(Traction::default(), RandomState::new(0))?;
         scenario.fingerprint = scenario.digest()?;
         Ok(scenario)
+    }
+
+    /// The saved trains, with malfunctions drawn from `rng`.
+    pub(crate) fn start(&self, traction: Traction, rng: RandomState) -> Result<World> {
+        World::resume(
+            self.scene.clone(),
+            traction,
+            &self.progress,
+            Randomness { rng, rule_states: Vec::new() },
+        )
+    }
+
+    /// The saved trains, with the file's random numbers, or with `rng` if it has none.
+    pub(crate) fn start_unseeded(&self, traction: Traction, rng: RandomState) -> Result<World> {
+        let rule_states = self.effects.iter().map(Effect::rule_state).collect();
+        let randomness = Randomness { rng: self.rng.clone().unwrap_or(rng), rule_states };
+        World::resume(self.scene.clone(), traction, &self.progress, randomness)
     }
 
     /// A digest of what is played, whichever way it was written down.
     fn digest(&self) -> Result<String> {
         let Self { scene, progress, rng, effects, .. } = self;
-        let lotteries: Vec<_> = effects.iter().map(Effect::lottery).collect();
+        let rule_states: Vec<_> = effects.iter().map(Effect::rule_state).collect();
         let played = (scene.grid(), sorted_level_free(scene), scene.journeys(), scene.max_steps(), progress);
-        envyard_core::snapshot::digest(&(played, scene.malfunctions(), rng, lotteries))
+        envyard_core::snapshot::digest(&(played, scene.malfunctions(), rng, rule_states))
             .map_err(|error| Error::File(error.to_string()))
     }
 
@@ -154,26 +171,6 @@ fn rules(effects: &[Effect]) -> Vec<MalfunctionRule> {
 /// A file holds them as a set, in any order.
 fn sorted_level_free(scene: &Scene) -> BTreeSet<Cell> {
     scene.network().level_free().iter().copied().collect()
-}
-
-impl Generator for Scenario {
-    fn dimensions(&self) -> Dimensions {
-        Dimensions::of(&self.scene)
-    }
-
-    fn generate(&self, traction: Traction, rng: RandomState) -> Result<World> {
-        World::resume(self.scene.clone(), traction, &self.progress, Chance { rng, lotteries: Vec::new() })
-    }
-
-    fn generate_unseeded(&self, traction: Traction, rng: RandomState) -> Result<World> {
-        let lotteries = self.effects.iter().map(Effect::lottery).collect();
-        let chance = Chance { rng: self.rng.clone().unwrap_or(rng), lotteries };
-        World::resume(self.scene.clone(), traction, &self.progress, chance)
-    }
-
-    fn scenario(&self) -> Option<&Scenario> {
-        Some(self)
-    }
 }
 
 /// From an array, or from rows that are lists or arrays.

@@ -1,10 +1,11 @@
 //! The `complex_rail_generator` of 2019: a line for each pair of end points, and shortcuts between the lines.
 
 use super::pathfinder::{Pathfinder, lay_with_ends};
-use super::{Dimensions, Layout, RailGenerator};
+use super::{Dimensions, RailGenerator};
 use crate::error::{Error, Result, ensure};
 use crate::grid::{Cell, Grid, Place, reverse};
 use crate::random::RandomState;
+use crate::timetable::Layout;
 
 /// Fresh starts on an empty grid before giving up.
 const MAPS: usize = 20;

@@ -7,22 +7,20 @@ mod pathfinder;
 mod repair;
 mod sparse;
 mod tiles;
-mod timetable;
 
 use std::sync::Arc;
 
 pub use complex::ComplexRails;
 pub use sparse::SparseRails;
 pub use tiles::RandomRails;
-pub(crate) use timetable::step_limit_without_timetable;
-pub use timetable::{Layout, Line};
 
 use crate::error::{Error, Result, ensure};
 use crate::file::Scenario;
-use crate::malfunction::MalfunctionRule;
+use crate::malfunction::{MalfunctionRule, default_malfunctions};
 use crate::random::RandomState;
 use crate::scene::{Scene, check_max_speed, check_train_count};
 use crate::speed::Fraction;
+use crate::timetable::Layout;
 use crate::train::Traction;
 use crate::world::World;
 
@@ -73,6 +71,24 @@ pub trait Generator: Send + Sync {
     /// The file that every episode replays, if there is one.
     fn scenario(&self) -> Option<&Scenario> {
         None
+    }
+}
+
+impl Generator for Scenario {
+    fn dimensions(&self) -> Dimensions {
+        Dimensions::of(self.scene())
+    }
+
+    fn generate(&self, traction: Traction, rng: RandomState) -> Result<World> {
+        self.start(traction, rng)
+    }
+
+    fn generate_unseeded(&self, traction: Traction, rng: RandomState) -> Result<World> {
+        self.start_unseeded(traction, rng)
+    }
+
+    fn scenario(&self) -> Option<&Scenario> {
+        Some(self)
     }
 }
 
@@ -157,10 +173,6 @@ pub(crate) const DEFAULT_DIMENSIONS: Dimensions = Dimensions { height: 30, width
 
 pub(crate) fn default_speed_ratios() -> Vec<(Fraction, f64)> {
     (1..=4).map(|steps| (Fraction::new(1, steps), 0.25)).collect()
-}
-
-pub(crate) fn default_malfunctions() -> MalfunctionRule {
-    MalfunctionRule::new(1.0 / 540.0, 20, 50)
 }
 
 impl Default for Procedural {

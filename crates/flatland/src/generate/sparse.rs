@@ -4,11 +4,12 @@ use super::argsort::argsort;
 use super::city::{City, cities_along, lattice_centres, scattered_centres};
 use super::pathfinder::{Pathfinder, lay};
 use super::repair::repair;
-use super::{Dimensions, Layout, Line, RailGenerator};
+use super::{Dimensions, RailGenerator};
 use crate::error::{Result, ensure};
 use crate::grid::{Cell, DIAMOND, Grid, Heading, MAX_SIDE, Place, reverse};
 use crate::network::{NONE, Network};
 use crate::random::RandomState;
+use crate::timetable::{Layout, Line};
 
 /// The most starts, stops and targets of all trains together. Lines of four cities are always within it.
 const MAX_WAYPOINTS: usize = 1 << 17;

@@ -1,9 +1,10 @@
 //! The `random_rail_generator` of 2019: every cell gets a random tile that fits its neighbours.
 
-use super::{Dimensions, Layout, RailGenerator};
+use super::{Dimensions, RailGenerator};
 use crate::error::{Error, Result, ensure};
 use crate::grid::{Cell, Grid, KINDS, Place, Tile, headings, reverse, rotate, sides, track};
 use crate::random::RandomState;
+use crate::timetable::Layout;
 
 /// Maps to try before giving up on finding any rail.
 const MAPS: usize = 100;

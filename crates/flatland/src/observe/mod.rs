@@ -1,8 +1,8 @@
 //! What trains see, as arrays of `f32`.
 
-mod forecast;
 mod global;
 mod outline;
+mod prediction;
 mod traffic;
 mod tree;
 

@@ -1,10 +1,10 @@
 //! The reference's tree observation: each train's outline, with the other trains entered into it.
 
-use super::forecast::Forecast;
 use super::outline::{
     Branch, CONFLICT, Features, MALFUNCTION, OTHER_DIRECTION, OTHER_TRAIN, Outline, REMAINING,
     SAME_DIRECTION, SPEED, Span, Tracer, WAITING, node_count,
 };
+use super::prediction::Prediction;
 use super::traffic::Traffic;
 use super::{Observer, Part};
 use crate::error::{Result, ensure};
@@ -16,7 +16,7 @@ use crate::world::World;
 const MAX_TREE_DEPTH: u32 = 8;
 const MAX_PREDICTOR_DEPTH: usize = 1000;
 /// Cells times predicted steps: 2 GiB if every cell has rails.
-const MAX_FORECAST: usize = 1 << 28;
+const MAX_PREDICTION: usize = 1 << 28;
 
 /// The features in each group of the split and normalised forms: node data, distance, agent data.
 const GROUPS: [std::ops::Range<usize>; 3] = [0..REMAINING, REMAINING..SAME_DIRECTION, SAME_DIRECTION..12];
@@ -61,7 +61,7 @@ pub struct TreeObserver {
     tracer: Tracer,
     outlines: Vec<Outline>,
     traffic: Traffic,
-    forecast: Option<Forecast>,
+    prediction: Option<Prediction>,
 }
 
 impl TreeObserver {
@@ -77,7 +77,7 @@ impl TreeObserver {
         let missing = if format == TreeFormat::Normalized { -1.0 } else { f32::NEG_INFINITY };
         let blank = vec![missing; 12 * node_count(options.tree_depth)];
         let (tracer, traffic) = Default::default();
-        Ok(Self { format, options, blank, tracer, outlines: Vec::new(), traffic, forecast: None })
+        Ok(Self { format, options, blank, tracer, outlines: Vec::new(), traffic, prediction: None })
     }
 
     fn refresh_outline(&mut self, world: &World, handle: usize) {
@@ -103,8 +103,8 @@ impl TreeObserver {
             for span in spans {
                 self.count_trains(world.scene().network(), span, &mut features);
             }
-            if let Some(forecast) = &self.forecast {
-                features[CONFLICT] = first_conflict(forecast, world, handle, spans);
+            if let Some(prediction) = &self.prediction {
+                features[CONFLICT] = first_conflict(prediction, world, handle, spans);
             }
             put(branch.index, &features);
         }
@@ -154,14 +154,14 @@ fn least(a: f32, b: f32) -> f32 {
     if a < b { a } else { b }
 }
 
-fn first_conflict(forecast: &Forecast, world: &World, handle: usize, spans: &[Span]) -> f32 {
+fn first_conflict(prediction: &Prediction, world: &World, handle: usize, spans: &[Span]) -> f32 {
     let steps_per_cell = 1.0 / world.trains()[handle].max_speed();
     for (place, distance) in spans.iter().flat_map(|span| (span.first..=span.last).zip(span.distance..)) {
         let time = (f64::from(distance) * steps_per_cell) as usize;
-        if time >= forecast.times() {
+        if time >= prediction.times() {
             break;
         }
-        if forecast.has_conflict(world, handle, world.scene().network().node(place), time) {
+        if prediction.has_conflict(world, handle, world.scene().network().node(place), time) {
             return distance as f32;
         }
     }
@@ -191,7 +191,7 @@ impl Observer for TreeObserver {
     }
 
     fn check(&self, Dimensions { height, width, .. }: Dimensions) -> Result<()> {
-        let most = MAX_FORECAST / (height * width).max(1);
+        let most = MAX_PREDICTION / (height * width).max(1);
         ensure!(
             !self.options.predict_conflicts || self.options.predictor_depth < most,
             Parameters,
@@ -206,14 +206,14 @@ impl Observer for TreeObserver {
         self.outlines.resize_with(world.trains().len(), || Outline::new(tree_depth));
         self.outlines.iter_mut().for_each(|outline| outline.root = crate::network::NONE);
         self.traffic = Traffic::new(world.scene().network());
-        self.forecast =
-            (predict_conflicts && predictor_depth > 0).then(|| Forecast::new(world, predictor_depth));
+        self.prediction =
+            (predict_conflicts && predictor_depth > 0).then(|| Prediction::new(world, predictor_depth));
     }
 
     fn prepare(&mut self, world: &World) {
         self.traffic.update(world);
-        if let Some(forecast) = &mut self.forecast {
-            forecast.update(world);
+        if let Some(prediction) = &mut self.prediction {
+            prediction.update(world);
         }
     }
 

@@ -17,7 +17,7 @@ fn one_train(heading: Heading) -> u64 {
 }
 
 #[derive(Debug, Clone, Default)]
-pub(super) struct Forecast {
+pub(super) struct Prediction {
     /// Times 0 to the depth of the prediction.
     times: usize,
     /// `[cell, time]`.
@@ -27,7 +27,7 @@ pub(super) struct Forecast {
     path: Vec<PlaceId>,
 }
 
-impl Forecast {
+impl Prediction {
     pub fn new(world: &World, depth: usize) -> Self {
         let times = depth + 1;
         Self {
