@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use envyard_core::{Array, Error, Result, bail, error};
 use gif::{DisposalMethod, Encoder, Frame, Repeat};
 
-use crate::palette::Census;
+use crate::palette::Histogram;
 use crate::picture::{Picture, Pixel};
 
 /// The last byte of a GIF.
@@ -29,7 +29,7 @@ pub struct Film {
     length: u64,
     frames: u64,
     frame_seconds: f64,
-    reel: Option<Reel>,
+    frame_encoder: Option<FrameEncoder>,
 }
 
 impl Film {
@@ -43,7 +43,7 @@ impl Film {
         let is_new = !path.exists();
         let file = File::options().write(true).create(true).truncate(false).open(&path);
         let file = file.map_err(|cause| cannot_write(&path, cause))?;
-        Ok(Self { path, file, is_new, length: 0, frames: 0, frame_seconds, reel: None })
+        Ok(Self { path, file, is_new, length: 0, frames: 0, frame_seconds, frame_encoder: None })
     }
 
     /// Appends a frame, of the size of the first.
@@ -52,26 +52,28 @@ impl Film {
         // Delays are whole hundredths of a second. Rounding the times, not the delays, keeps the rate.
         let time = |frame: u64| (frame as f64 * self.frame_seconds * 100.0).round();
         let delay = (time(self.frames + 1) - time(self.frames)) as u16;
-        let reel = match &mut self.reel {
-            Some(reel) => reel,
+        let frame_encoder = match &mut self.frame_encoder {
+            Some(frame_encoder) => frame_encoder,
             None if self.frames > 0 => {
                 bail!(InvalidState, "the film has ended, since a frame was not written")
             }
-            empty => empty.insert(Reel::new(&picture).map_err(|cause| cannot_write(&self.path, cause))?),
+            empty => {
+                empty.insert(FrameEncoder::new(&picture).map_err(|cause| cannot_write(&self.path, cause))?)
+            }
         };
-        if reel.size != [picture.width, picture.height] {
+        if frame_encoder.size != [picture.width, picture.height] {
             let ([width, height], Picture { width: other_width, height: other_height, .. }) =
-                (reel.size, &picture);
+                (frame_encoder.size, &picture);
             bail!(
                 InvalidArgument,
                 "the film is {width} by {height} pixels, not {other_width} by {other_height}"
             );
         }
-        match reel.encode(&picture, delay).and_then(|bytes| self.append(bytes)) {
+        match frame_encoder.encode(&picture, delay).and_then(|bytes| self.append(bytes)) {
             Ok(()) => self.frames += 1,
             Err(cause) => {
                 // The next frame would be the difference from one that the file lacks.
-                self.reel = None;
+                self.frame_encoder = None;
                 if self.frames > 0 {
                     let _ = self.file.set_len(self.length + 1);
                 }
@@ -111,16 +113,16 @@ fn cannot_write(path: &Path, cause: impl std::fmt::Display) -> Error {
 }
 
 /// Turns each picture into the bytes of what has changed since the last.
-struct Reel {
+struct FrameEncoder {
     encoder: Encoder<Vec<u8>>,
     size: [usize; 2],
     previous: Vec<Pixel>,
-    census: Census,
+    histogram: Histogram,
     /// Changed pixels of one colour: where they are in the frame's rectangle, and the colour's number.
     runs: Vec<(Range<u32>, u32)>,
 }
 
-impl Reel {
+impl FrameEncoder {
     fn new(first: &Picture) -> io::Result<Self> {
         let encoder = Encoder::new(Vec::new(), first.width as u16, first.height as u16, &[]);
         let mut encoder = encoder.map_err(io::Error::other)?;
@@ -128,7 +130,7 @@ impl Reel {
         // Every pixel of the first frame then counts as changed.
         let previous = first.pixels.iter().map(|pixel| pixel.map(|channel| !channel)).collect();
         let size = [first.width, first.height];
-        Ok(Self { encoder, size, previous, census: Census::default(), runs: Vec::new() })
+        Ok(Self { encoder, size, previous, histogram: Histogram::default(), runs: Vec::new() })
     }
 
     fn encode(&mut self, picture: &Picture, delay: u16) -> io::Result<Vec<u8>> {
@@ -140,13 +142,13 @@ impl Reel {
         let width = changes.iter().map(|(_, columns)| columns.end).max().unwrap_or(1) - left;
         let top = changes.first().map_or(0, |(row, _)| *row);
         let height = changes.last().map_or(0, |(row, _)| *row) + 1 - top;
-        self.census.clear();
+        self.histogram.clear();
         self.runs.clear();
         for (row, columns) in changes {
             let pixels = row * picture.width + columns.start..row * picture.width + columns.end;
             self.take_runs(&picture.pixels, pixels, (row - top) * width + columns.start - left);
         }
-        let (mut palette, places) = self.census.palette();
+        let (mut palette, places) = self.histogram.palette();
         let transparent = palette.len() as u8;
         palette.push([0; 3]);
         let mut indices = vec![transparent; width * height];
@@ -177,7 +179,7 @@ impl Reel {
             start += unchanged;
             let length = new[start..].iter().take_while(|&&pixel| pixel == new[start]).count();
             let run = (place + start) as u32..(place + start + length) as u32;
-            self.runs.push((run, self.census.count(new[start], length)));
+            self.runs.push((run, self.histogram.count(new[start], length)));
             start += length;
         }
         old.copy_from_slice(new);

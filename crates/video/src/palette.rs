@@ -15,12 +15,12 @@ struct Entry {
 
 /// Counts colours, and numbers them in the order in which they come.
 #[derive(Default)]
-pub(crate) struct Census {
+pub(crate) struct Histogram {
     numbers: FxHashMap<u32, u32>,
     entries: Vec<Entry>,
 }
 
-impl Census {
+impl Histogram {
     pub fn clear(&mut self) {
         self.numbers.clear();
         self.entries.clear();
