@@ -160,7 +160,7 @@ impl PoolLock {
     }
 
     /// Steps into `targets`.
-    #[inline]
+    #[inline(always)]
     pub fn step(
         &self,
         py: Python<'_>,

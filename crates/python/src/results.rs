@@ -35,7 +35,7 @@ impl ResultMemory {
         Self { blocks: VecDeque::new(), most_blocks: 3 * (layout.leaves().len() + 3), texts }
     }
 
-    #[inline]
+    #[inline(always)]
     fn array<'py>(&mut self, py: Python<'py>, dtype: DType, shape: &[usize]) -> PyResult<Array<'py>> {
         let size = shape.iter().product::<usize>() * dtype.size();
         if size < Self::LARGE_BYTES {
@@ -96,7 +96,7 @@ fn writable<'py>(object: &Bound<'py, PyAny>, dtype: DType, shape: &[usize]) -> P
 }
 
 impl<'py> Observations<'py> {
-    #[inline]
+    #[inline(always)]
     fn with(
         layout: &Layout,
         len: usize,
@@ -116,7 +116,7 @@ impl<'py> Observations<'py> {
     }
 
     /// New arrays for `len` envs.
-    #[inline]
+    #[inline(always)]
     pub fn fresh(py: Python<'py>, memory: &mut ResultMemory, layout: &Layout, len: usize) -> PyResult<Self> {
         Self::with(layout, len, |index, leaf| match leaf.dtype {
             Some(dtype) => memory.array(py, dtype, &batch_shape(len, &leaf.shape)).map(Column::Array),
@@ -154,7 +154,7 @@ impl<'py> Observations<'py> {
     }
 
     /// Where to write them.
-    #[inline]
+    #[inline(always)]
     pub fn rows(&mut self) -> RowsMut<'_> {
         // SAFETY: `raw` points to the `len` rows of each column, which are aligned and which `self` keeps
         // alive. New arrays are known to nobody else, and lent ones have passed `Results::expect_apart`.
@@ -162,7 +162,7 @@ impl<'py> Observations<'py> {
     }
 
     /// The arrays, nested as the space is.
-    #[inline]
+    #[inline(always)]
     pub fn into_python(
         mut self,
         py: Python<'py>,
@@ -221,7 +221,7 @@ fn axes(spec: &Spec) -> usize {
 
 impl<'py> Results<'py> {
     /// New arrays for `len` envs.
-    #[inline]
+    #[inline(always)]
     pub fn fresh(py: Python<'py>, memory: &mut ResultMemory, spec: &Spec, len: usize) -> PyResult<Self> {
         let (shape, [a, b, c]) = (&[len, spec.slots()][..axes(spec)], SCALAR_DTYPES);
         let scalars = [memory.array(py, a, shape)?, memory.array(py, b, shape)?, memory.array(py, c, shape)?];
@@ -265,7 +265,7 @@ impl<'py> Results<'py> {
     }
 
     /// Where to write them.
-    #[inline]
+    #[inline(always)]
     pub fn targets(&mut self) -> Targets<'_> {
         let [rewards, terminated, truncated] = self.scalars.each_ref().map(arrays::start);
         // SAFETY: the three arrays are alive, aligned and apart, with `slots` initialised elements each.

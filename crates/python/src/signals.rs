@@ -1,8 +1,8 @@
 //! Python's signals and exceptions on their way through Rust, and forks.
 #![allow(unsafe_code)]
 
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use envyard::{Error, ErrorKind};
@@ -66,11 +66,21 @@ fn has_plain_ctrl_c(py: Python) -> PyResult<bool> {
 
 /// The exception that cut a wait short, such as `KeyboardInterrupt`, on its way back through Rust.
 #[derive(Clone, Default)]
-pub struct Signals(Arc<Mutex<Option<PyErr>>>);
+pub struct Signals(Arc<Pending>);
+
+#[derive(Default)]
+struct Pending {
+    raised: Mutex<Option<PyErr>>,
+    /// Spares every step the lock.
+    is_set: AtomicBool,
+}
 
 impl Signals {
-    fn pending(&self) -> MutexGuard<'_, Option<PyErr>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    #[cold]
+    fn replace(&self, raised: Option<PyErr>) -> Option<PyErr> {
+        let mut slot = self.0.raised.lock().unwrap_or_else(PoisonError::into_inner);
+        self.0.is_set.store(raised.is_some(), Ordering::Relaxed);
+        std::mem::replace(&mut slot, raised)
     }
 
     /// Whether a wait that has lasted this long is to end.
@@ -84,25 +94,27 @@ impl Signals {
         if on_python_thread()
             && let Some(Err(raised)) = call_python(run_handlers)
         {
-            *self.pending() = Some(raised);
+            self.replace(Some(raised));
         }
-        self.pending().is_some()
+        self.is_pending()
     }
 
     /// Whether an exception is on its way.
+    #[inline]
     pub fn is_pending(&self) -> bool {
-        self.pending().is_some()
+        self.0.is_set.load(Ordering::Relaxed)
     }
 
     /// Keeps an exception, and returns the error that takes its place in Rust.
     pub fn keep(&self, raised: PyErr) -> Error {
-        *self.pending() = Some(raised);
+        self.replace(Some(raised));
         Error::new(ErrorKind::Interrupted, "interrupted")
     }
 
     /// The result of a call that may have waited. A signal's exception goes first, so that none is lost.
+    #[inline]
     pub fn or_raise<T>(&self, result: envyard::Result<T>) -> PyResult<T> {
-        let raised = self.pending().take();
+        let raised = if self.is_pending() { self.replace(None) } else { None };
         raised.map_or_else(|| result.map_err(exception), Err)
     }
 }

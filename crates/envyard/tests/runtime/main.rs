@@ -3,6 +3,7 @@
 mod faults;
 mod filters;
 mod legacy_gym;
+mod model;
 mod pool;
 mod python_envs;
 mod recorders;
