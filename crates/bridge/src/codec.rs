@@ -195,3 +195,36 @@ impl<'a> Decoder<'a> {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use envyard_core::Dict;
+
+    use super::*;
+
+    #[test]
+    fn a_value_comes_back_and_any_cut_of_it_is_an_error() {
+        let array = Array::from_ref(&[2, 1], ArrayRef::new(&[1.5f32, -2.0])).unwrap();
+        let items = vec![
+            Value::None,
+            true.into(),
+            i64::MIN.into(),
+            0.1.into(),
+            "é".into(),
+            Value::Array(array.into()),
+        ];
+        let value =
+            Value::Dict(Dict::new().with("list", Value::List(items.clone())).with(3, Value::Tuple(items)));
+        let mut bytes = Vec::new();
+        encode(&value, &mut bytes);
+        assert_eq!(Decoder(&bytes).value().unwrap(), value);
+        assert!((0..bytes.len()).all(|len| Decoder(&bytes[..len]).value().is_err()));
+    }
+
+    #[test]
+    fn huge_counts_and_deep_nesting_are_errors() {
+        let list_of = |count: u64| [&b"l"[..], &count.to_ne_bytes()].concat();
+        assert!(Decoder(&list_of(u64::MAX)).value().is_err());
+        assert!(Decoder(&[list_of(1).repeat(100_000), b"n".into()].concat()).value().is_err());
+    }
+}

@@ -71,3 +71,19 @@ fn move_to_own_core(worker: Pid, (index, workers): (usize, usize)) {
 
 #[cfg(not(target_os = "linux"))]
 fn move_to_own_core(_worker: Pid, _place: (usize, usize)) {}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn polling_becomes_rare_while_replies_are_slow_and_comes_back_when_they_are_quick() {
+        let mut polling = Polling::default();
+        let mut polls_in = |replies: usize, waited: Duration| {
+            let polls = (0..replies).filter(|_| (polling.sleeps == 0, polling.note(waited, Pid::INIT)).0);
+            polls.count()
+        };
+        assert!(polls_in(1000, 2 * POLL) < 20);
+        assert!(polls_in(1000, POLL / 10) > 700);
+    }
+}

@@ -202,3 +202,30 @@ impl SharedColumns {
         unsafe { RowsMut::from_raw(&self.raw, self.len) }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn views_of_shared_columns_write_only_their_own_rows() {
+        let layout = Arc::new(
+            Layout::new(Space::Tuple(vec![Space::discrete(9), Space::bounded([0.0; 3], [9.0; 3])])).unwrap(),
+        );
+        let mut source = Columns::zeros(&layout, 5);
+        source.sample(&mut Generator::new(0)).unwrap();
+        assert_eq!(SharedColumns::offsets(&layout, 5), [0, 128, 256]);
+        let mut words = [0u64; 32];
+        // SAFETY: the words are aligned, cover the last offset, and are not used again.
+        let mut shared = unsafe { SharedColumns::new(&layout, 5, words.as_mut_ptr().cast()) };
+        let mut rest = shared.rows_mut();
+        let mut front = rest.take_front(2);
+        rest.copy_from(source.rows().slice(2..5), Some(&[true, false, true]));
+        front.slice(1..2).copy_from(source.rows().slice(1..2), None);
+        let zero = Columns::zeros(&layout, 1).value(0);
+        for (row, is_written) in [false, true, true, false, true].into_iter().enumerate() {
+            let expected = if is_written { source.value(row) } else { zero.clone() };
+            assert_eq!(shared.rows_mut().view().value(&layout, row), expected);
+        }
+    }
+}

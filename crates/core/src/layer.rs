@@ -128,3 +128,24 @@ impl ObservationCache {
         Ok(self.columns.rows())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Space;
+
+    #[test]
+    fn the_cache_asks_once_for_just_the_envs_that_have_moved() {
+        let mut cache = ObservationCache::new(&Arc::new(Layout::new(Space::discrete(9)).unwrap()), 2);
+        let mut asked = Vec::new();
+        for commands in [[Command::Step; 2], [Command::Hold; 2], [Command::Hold, Command::Reset]] {
+            cache.invalidate(&commands);
+            let observe = |which: Option<&[bool]>, _: &mut RowsMut| {
+                asked.push(which.map(<[bool]>::to_vec));
+                Ok(())
+            };
+            cache.refresh(observe).unwrap();
+        }
+        assert_eq!(asked, [None, Some(vec![false, true])]);
+    }
+}

@@ -126,3 +126,27 @@ impl FromStr for Autoreset {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Command::*;
+    use super::*;
+
+    #[test]
+    fn only_the_callers_resets_get_seeds_and_options() {
+        let seeds = [1, 2, 3, 4].map(|seed: u64| Some(Seed::from(seed)));
+        let own = [1, 2, 3, 4].map(|level| Some(Dict::new().with("level", level)));
+        for (options, expected) in [(&own[..], &own[3]), (&own[..1], &own[0]), (&[], &None)] {
+            let all = Orders { seeds: &seeds, options, ..Orders::bare(&[Reset, Hold, NextEpisode, Reset]) };
+            let last = all.slice(2..4);
+            assert_eq!((last.seed(0), last.options(0)), (None, None));
+            assert_eq!((last.seed(1), last.options(1)), (seeds[3].as_ref(), expected.as_ref()));
+            assert!(all.moving().eq([0, 2, 3]));
+        }
+    }
+
+    #[test]
+    fn steps_count_from_the_start_of_an_episode() {
+        assert_eq!([Step, Reset, NextEpisode, Hold].map(|command| command.count(7)), [8, 0, 0, 7]);
+    }
+}

@@ -214,3 +214,30 @@ pub fn digest(value: &impl Serialize) -> Result<String> {
     writer.put(value)?;
     Ok(format!("{} bytes with CRC-32 {:08x}", writer.0.len(), crc32fast::hash(&writer.0)))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bytes_of_any_length_come_back_and_cut_ones_are_refused() {
+        for len in [0, 255, 256, 65_535, 65_536] {
+            let (bytes, mut writer) = (vec![7; len], Writer::default());
+            writer.put_bytes(&bytes).unwrap();
+            assert_eq!(Reader::new(writer.bytes()).take_slice().unwrap(), bytes);
+            assert!(Reader::new(&writer.bytes()[..writer.bytes().len() - 1]).take_slice().is_err());
+        }
+    }
+
+    #[test]
+    fn any_flipped_bit_is_noticed() {
+        let header = Header { num_envs: 3, settings: vec![("env".into(), "CartPole-v1".into())] };
+        let sealed = Writer::with_header(&header).unwrap().seal();
+        assert_eq!(Reader::open(&sealed).unwrap().0, header);
+        for bit in 0..8 * sealed.len() {
+            let mut damaged = sealed.clone();
+            damaged[bit / 8] ^= 1 << (bit % 8);
+            assert!(Reader::open(&damaged).is_err(), "bit {bit}");
+        }
+    }
+}

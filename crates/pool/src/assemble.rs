@@ -211,3 +211,30 @@ pub(crate) fn assemble(
     }
     Ok((chunks, scheduler, is_concurrent))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn chunks_hold_every_env_once_and_none_is_empty() {
+        for (envs, threads) in [(1, 4), (7, 2), (100, 3), (100_000, 16)] {
+            for (nanos, first_ready) in [(10, false), (10, true), (100_000, false), (100_000, true)] {
+                let chunks = native_chunks(
+                    5..5 + envs,
+                    8,
+                    threads,
+                    Duration::from_nanos(nanos * envs as u64),
+                    first_ready,
+                );
+                assert!(chunks.iter().all(|chunk| !chunk.is_empty()));
+                assert!(chunks.into_iter().flatten().eq(5..5 + envs));
+            }
+        }
+    }
+
+    #[test]
+    fn work_too_small_to_share_stays_in_one_chunk() {
+        assert_eq!(native_chunks(0..64, 1, 16, Duration::from_micros(1), false).len(), 1);
+    }
+}

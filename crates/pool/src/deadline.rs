@@ -72,3 +72,42 @@ impl Deadline {
         ))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Looks every 10 ms, and returns how many looks it took for time to be up, if it was.
+    fn looks_until_up(deadline: &mut Deadline, looks: usize, running: usize) -> Option<usize> {
+        (1..=looks).find(|_| {
+            deadline.check(deadline.last_look + Duration::from_millis(10), Some(running), 0).is_some()
+        })
+    }
+
+    #[test]
+    fn each_env_has_the_whole_timeout() {
+        let mut deadline = Deadline::new(Some(Duration::from_secs(1)));
+        assert_eq!((0..5).find_map(|env| looks_until_up(&mut deadline, 90, env)), None);
+        // The first look finds that the env has begun.
+        assert_eq!(looks_until_up(&mut deadline, 200, 5), Some(101));
+    }
+
+    #[test]
+    fn time_in_which_no_one_waits_does_not_count() {
+        let mut deadline = Deadline::new(Some(Duration::from_secs(1)));
+        assert_eq!(looks_until_up(&mut deadline, 10, 0), None);
+        assert!(deadline.check(deadline.last_look + Duration::from_secs(3600), Some(0), 0).is_none());
+    }
+
+    #[test]
+    fn an_answer_that_no_one_wants_is_not_awaited_for_ever() {
+        for (cause, looks) in
+            [(error!(Interrupted, "Ctrl-C"), 300), (error!(EnvFailure, "another env"), 3000)]
+        {
+            let mut deadline = Deadline::new(None);
+            assert_eq!(looks_until_up(&mut deadline, 2000, 0), None);
+            deadline.abandon(&cause);
+            assert_eq!(looks_until_up(&mut deadline, 4000, 0), Some(looks));
+        }
+    }
+}

@@ -35,3 +35,23 @@ pub(crate) fn write(infos: &mut Infos, (env, event): &(usize, Event)) {
         _ => {}
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use envyard_core::Dict;
+
+    use super::*;
+
+    #[test]
+    fn an_envs_own_key_moves_aside_only_for_an_option_that_is_on() {
+        let mut infos = Infos::new(2);
+        let own = Dict::new().with("restarted", "mine").with("own_restarted", 1).with("episode", 2);
+        (0..2).for_each(|env| infos.extend(env, own.clone()));
+        reserve(&mut infos, &[Command::Step, Command::Hold], [false, true, false]);
+        write(&mut infos, &(0, Event::Restarted("a cause".into())));
+        let values =
+            ["restarted", "own_restarted", "own_own_restarted", "episode"].map(|key| infos.get(0, key));
+        assert_eq!(values, [true.into(), "mine".into(), 1.into(), 2.into()].map(Some));
+        assert_eq!(infos.of(1), own);
+    }
+}

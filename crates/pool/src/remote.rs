@@ -272,3 +272,6 @@ pub(crate) fn serve_each<C: MayWait>(
         if is_done.contains(&false) { Poll::Pending } else { Poll::Ready(Ok(())) }
     })
 }
+
+#[cfg(test)]
+mod tests;

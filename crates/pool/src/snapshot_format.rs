@@ -58,3 +58,32 @@ fn take_state_of_version_1<'a>(input: &mut Reader<'a>, precedes_learnt: bool) ->
     }
     Ok(&start[..start.len() - input.rest().len()])
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn states_of_version_1_are_told_apart_and_from_what_filters_have_learnt() {
+        let state = |steps: u32| {
+            let (mut state, episode): (_, SavedEpisode) =
+                (Writer::default(), (false, steps, None, Default::default(), Dict::new()));
+            state.put(&episode).and(state.put(&steps)).and(state.put(&([1.5, 2.5], "an env"))).unwrap();
+            state.bytes().to_vec()
+        };
+        for has_learnt in [false, true] {
+            let (mut body, learnt) = (Writer::default(), (vec![Dict::new().with("count", 3)], vec![true]));
+            body.append(&[state(4), state(300)].concat());
+            if has_learnt {
+                body.put(&learnt).unwrap();
+            }
+            let mut input = Reader::new(body.bytes());
+            input.version = 1;
+            let read = Snapshot::read(input, 2, has_learnt).unwrap();
+            let states =
+                Vec::from_iter(read.states.spans.iter().map(|span| &read.states.bytes.bytes()[span.clone()]));
+            assert_eq!(states, [state(4), state(300)]);
+            assert_eq!((read.is_reset, read.learnt), (true, has_learnt.then_some(learnt)));
+        }
+    }
+}

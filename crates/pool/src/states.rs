@@ -105,3 +105,40 @@ impl States {
         self.bytes.append(&other.bytes.bytes()[bytes]);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn numbered(count: usize) -> States {
+        let mut states = States::new(count);
+        states.append_each(0, |env, state| state.put(&env)).unwrap();
+        states.append_each(0, |env, state| state.put(&"x".repeat(env))).unwrap();
+        states
+    }
+
+    fn read(mut states: States) -> Vec<(usize, String)> {
+        let (mut numbers, mut texts) = (Vec::new(), Vec::new());
+        states.read_each(0, false, |_, state| state.take().map(|number| numbers.push(number))).unwrap();
+        states.read_each(0, true, |_, state| state.take().map(|text| texts.push(text))).unwrap();
+        numbers.into_iter().zip(texts).collect()
+    }
+
+    #[test]
+    fn parts_join_again_with_their_histories() {
+        let mut all = numbered(5);
+        all.history(3).rebuilds = 7;
+        let (mut front, back) = (all.part(0..2), all.part(2..5));
+        assert_eq!(back.histories[1].rebuilds, 7);
+        front.append(&back, 0..3);
+        assert_eq!(front.histories[3].rebuilds, 7);
+        assert_eq!(read(front), Vec::from_iter((0..5).map(|env| (env, "x".repeat(env)))));
+    }
+
+    #[test]
+    fn bytes_left_over_are_refused_and_name_their_env() {
+        let error = numbered(2).read_each(10, true, |_, state| state.take::<usize>().map(drop)).unwrap_err();
+        assert_eq!(error.env_index(), Some(10));
+        assert!(error.message().contains("left over"), "{error}");
+    }
+}

@@ -206,3 +206,34 @@ impl Drop for ThreadPool {
         self.helpers.drain(..).for_each(|helper| drop(helper.join()));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_task_runs_once_in_every_job() {
+        for (threads, tasks) in [(1, 3), (2, 2), (3, 17), (8, 3)] {
+            let (mut pool, mut counts) = (ThreadPool::new(threads, tasks).unwrap(), vec![0; tasks]);
+            for job in 0..500 {
+                pool.for_each(&mut counts, job % 2 == 0, |count| *count += 1);
+            }
+            assert_eq!(counts, vec![500; tasks]);
+        }
+    }
+
+    #[test]
+    fn helpers_that_sleep_are_woken() {
+        let mut pool = ThreadPool::new(3, 3).unwrap();
+        thread::sleep(50 * STAY_AWAKE);
+        let (begun, since, mut have_met) = (AtomicUsize::new(0), Instant::now(), [false; 3]);
+        pool.for_each(&mut have_met, true, |has_met| {
+            begun.fetch_add(1, SeqCst);
+            while !*has_met && since.elapsed() < Duration::from_secs(30) {
+                *has_met = begun.load(SeqCst) == 3;
+                thread::yield_now();
+            }
+        });
+        assert_eq!(have_met, [true; 3]);
+    }
+}

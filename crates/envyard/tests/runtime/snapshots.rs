@@ -108,6 +108,8 @@ fn a_native_snapshot_cannot_smuggle_in_a_pickle() {
     let (header, _) = Reader::open(&envs.snapshot().unwrap()).unwrap();
     let mut forged = Writer::with_header(&header).unwrap();
     let info = Dict::new().with("key", Value::Pickled(b"N.".into()));
-    forged.put(&(false, 0, (), [[false; 0]; 2], info)).unwrap();
+    let mut state = Writer::default();
+    state.put(&(false, 0, (), [[false; 0]; 2], info)).unwrap();
+    forged.put(&(true, [(); 0])).and(forged.put_bytes(state.bytes())).unwrap();
     assert!(envs.restore(&forged.seal()).unwrap_err().message().contains("pickle"));
 }

@@ -7,7 +7,10 @@ mod walk;
 use std::ops::Range;
 use std::path::Path;
 
-use envyard::{Autoreset, CallerContext, Columns, Config, ErrorKind, Event, FilterConfig, Generator, Reset, Result, Step, Transition, VecEnv};
+use envyard::{
+    Autoreset, CallerContext, Columns, Config, ErrorKind, Event, FilterConfig, Generator, Reset, Result,
+    Step, Transition, VecEnv,
+};
 
 use self::reference::{ModelEnv, Report, Rules, TIME_LIMIT};
 use self::walk::{CRASH, FAIL};
@@ -54,34 +57,51 @@ impl Trial {
         };
         let num_envs = 1 + dice.below(6);
         config = config.num_envs(num_envs).workers(1 + dice.below(3)).max_episode_steps(TIME_LIMIT.into());
-        config = config.autoreset_mode(rules.autoreset).episode_statistics(rules.has_statistics).restarts(rules.restarts);
+        config = config
+            .autoreset_mode(rules.autoreset)
+            .episode_statistics(rules.has_statistics)
+            .restarts(rules.restarts);
         config.timeout = dice.one_in(3).then_some(60.0);
         if dice.one_in(3) {
             config.batch_size = Some(1 + dice.below(num_envs));
         } else if dice.one_in(2) {
             // This mixes envs, and so gathers all chunks, but changes nothing.
-            config = config.filter(FilterConfig::new("normalize_observation").set("frozen", true).set("epsilon", 1e-30));
+            config = config
+                .filter(FilterConfig::new("normalize_observation").set("frozen", true).set("epsilon", 1e-30));
         }
         if rules.clips_rewards {
             config = config.filter("clip_reward");
         }
         if rules.stack_size > 1 {
-            config = config.filter(FilterConfig::new("frame_stack").set("stack_size", rules.stack_size as i64));
+            config =
+                config.filter(FilterConfig::new("frame_stack").set("stack_size", rules.stack_size as i64));
         }
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/runtime/model");
-        let mut caller = CallerContext { sys_path: Some(vec!["*".into(), folder.into()]), ..CallerContext::default() };
+        let mut caller =
+            CallerContext { sys_path: Some(vec!["*".into(), folder.into()]), ..CallerContext::default() };
         let has_shards = num_envs > 1 && dice.one_in(4);
         if has_shards {
-            caller = shards::in_two_shards(walk::registry(), config.clone(), caller, 1 + dice.below(num_envs - 1));
+            caller =
+                shards::in_two_shards(walk::registry(), config.clone(), caller, 1 + dice.below(num_envs - 1));
         }
         let story = format!("seed {seed}, shards {has_shards}, {rules:?}, {config:?}");
-        let envs = walk::registry().make_embedded(&config, &caller).unwrap_or_else(|error| panic!("{error}\n{story}"));
+        let envs = walk::registry()
+            .make_embedded(&config, &caller)
+            .unwrap_or_else(|error| panic!("{error}\n{story}"));
         let crash_groups = match envs.workers() {
             None => (0..num_envs).map(|env| env..env + 1).collect(),
             Some(_) if has_shards => Vec::new(),
             Some(workers) => workers.chunks.clone(),
         };
-        Self { dice, rules, envs, model: vec![ModelEnv::new(rules); num_envs], saved: None, crash_groups, story }
+        Self {
+            dice,
+            rules,
+            envs,
+            model: vec![ModelEnv::new(rules); num_envs],
+            saved: None,
+            crash_groups,
+            story,
+        }
     }
 
     fn tell(&mut self, call: std::fmt::Arguments) {
@@ -107,14 +127,23 @@ impl Trial {
             truncated: step.truncated[slot],
         };
         Report {
-            observations: slots.clone().map(|slot| is_seen(slot).then(|| frames(&step.observations, slot))).collect(),
+            observations: slots
+                .clone()
+                .map(|slot| is_seen(slot).then(|| frames(&step.observations, slot)))
+                .collect(),
             transitions: slots.clone().map(|slot| is_present(slot).then(|| transition(slot))).collect(),
-            final_observations: finals
-                .map(|finals| slots.map(|slot| is_present(slot).then(|| frames(&finals.observations, slot))).collect()),
+            final_observations: finals.map(|finals| {
+                slots.map(|slot| is_present(slot).then(|| frames(&finals.observations, slot))).collect()
+            }),
             acted: step.acted[row],
-            restarted: step.events.iter().any(|event| matches!(event, (env, Event::Restarted(_)) if *env == row)),
+            restarted: step
+                .events
+                .iter()
+                .any(|event| matches!(event, (env, Event::Restarted(_)) if *env == row)),
             episode: step.events.iter().find_map(|(env, event)| match event {
-                Event::Episode { episode_return, length, .. } if *env == row => Some((*episode_return, *length)),
+                Event::Episode { episode_return, length, .. } if *env == row => {
+                    Some((*episode_return, *length))
+                }
                 _ => None,
             }),
         }
@@ -130,7 +159,12 @@ impl Trial {
             let mut report = self.report(&step, env);
             report.restarted &= !has_failed;
             if resets {
-                assert_eq!(report, self.model[env].reset(seed.map(|seed| seed + env as u64)), "env {env}: {}", self.story);
+                assert_eq!(
+                    report,
+                    self.model[env].reset(seed.map(|seed| seed + env as u64)),
+                    "env {env}: {}",
+                    self.story
+                );
             } else {
                 assert_eq!(report.observations, self.model[env].observations(), "env {env}: {}", self.story);
             }
@@ -139,7 +173,9 @@ impl Trial {
 
     /// Steps all envs: together, or with a `batch_size` in two lots that are received as they come.
     fn step_all(&mut self, actions: &[i64]) -> Result<Vec<Report>> {
-        let of_agents = |actions: &[i64]| Vec::from_iter(actions.iter().flat_map(|&action| vec![action; self.rules.agents]));
+        let of_agents = |actions: &[i64]| {
+            Vec::from_iter(actions.iter().flat_map(|&action| vec![action; self.rules.agents]))
+        };
         let ids = Vec::from_iter(0..actions.len());
         if self.envs.options().batch_size.is_none() || self.dice.one_in(4) {
             let step = self.envs.step(&of_agents(actions))?;
@@ -166,19 +202,30 @@ impl Trial {
         let mut actions: Vec<i64> = self.model.iter().map(|_| self.dice.below(3) as i64).collect();
         let (victim, mut is_fatal) = (self.dice.below(actions.len()), false);
         if plants_failure && !self.model[victim].is_over {
-            let crashed = self.crash_groups.iter().find(|group| group.contains(&victim)).filter(|_| self.dice.one_in(3));
+            let crashed = self
+                .crash_groups
+                .iter()
+                .find(|group| group.contains(&victim))
+                .filter(|_| self.dice.one_in(3));
             actions[victim] = if crashed.is_some() { CRASH } else { FAIL };
             is_fatal = self.model[victim].failures >= self.rules.restarts;
             if !is_fatal {
                 self.model[victim].failures += 1;
-                self.model[crashed.cloned().unwrap_or(victim..victim + 1)].iter_mut().for_each(ModelEnv::lose);
+                self.model[crashed.cloned().unwrap_or(victim..victim + 1)]
+                    .iter_mut()
+                    .for_each(ModelEnv::lose);
             }
         }
         self.tell(format_args!("step {actions:?}"));
         let reports = self.step_all(&actions);
         if is_fatal {
             let error = reports.expect_err(&self.story);
-            assert_eq!((error.kind(), error.env_index()), (ErrorKind::EnvFailure, Some(victim)), "{}", self.story);
+            assert_eq!(
+                (error.kind(), error.env_index()),
+                (ErrorKind::EnvFailure, Some(victim)),
+                "{}",
+                self.story
+            );
             return self.recover();
         }
         for (env, report) in self.expect_ok(reports).into_iter().enumerate() {
@@ -222,7 +269,12 @@ impl Trial {
         let step = self.expect_ok(step);
         self.model = model;
         for (env, model) in self.model.iter().enumerate() {
-            assert_eq!(self.report(&step, env).observations, model.observations(), "env {env}: {}", self.story);
+            assert_eq!(
+                self.report(&step, env).observations,
+                model.observations(),
+                "env {env}: {}",
+                self.story
+            );
         }
     }
 

@@ -77,7 +77,10 @@ impl ModelEnv {
             return self.reset(None);
         }
         let (played, frame) = match self.is_new {
-            true => ([Transition { truncated: true, ..Transition::default() }; 2], self.frames[self.frames.len() - 1]),
+            true => (
+                [Transition { truncated: true, ..Transition::default() }; 2],
+                self.frames[self.frames.len() - 1],
+            ),
             false => (self.walk.play(action), self.walk.seen()),
         };
         self.frames = [&self.frames[1..], &[frame]].concat();
@@ -88,7 +91,8 @@ impl ModelEnv {
             let mut transition = played[agent];
             self.episode.0 += transition.reward;
             // Of many agents, the limit cuts only those that would play on.
-            transition.truncated |= self.episode.1 == TIME_LIMIT && (self.rules.agents == 1 || !transition.terminated);
+            transition.truncated |=
+                self.episode.1 == TIME_LIMIT && (self.rules.agents == 1 || !transition.terminated);
             if self.rules.clips_rewards {
                 transition.reward = transition.reward.clamp(-1.0, 1.0);
             }

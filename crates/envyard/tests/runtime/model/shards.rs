@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use envyard::{CallerContext, Columns, Config, Registry, Result, RowsMut, ShardHost, ShardLink, Shards, Spec, VecEnv};
+use envyard::{
+    CallerContext, Columns, Config, Registry, Result, RowsMut, ShardHost, ShardLink, Shards, Spec, VecEnv,
+};
 
 struct Link {
     envs: VecEnv,
@@ -54,14 +56,20 @@ impl ShardLink for Link {
 }
 
 /// Has the envs from `edge` on held by a second shard.
-pub fn in_two_shards(registry: Registry, config: Config, caller: CallerContext, edge: usize) -> CallerContext {
+pub fn in_two_shards(
+    registry: Registry,
+    config: Config,
+    caller: CallerContext,
+    edge: usize,
+) -> CallerContext {
     let start = move |limits| {
         let link = |envs: std::ops::Range<usize>| {
             let config = Config { batch_size: None, ..config.clone().num_envs(envs.len()) };
             let caller = CallerContext { first_env: envs.start, is_shard: true, ..caller.clone() };
             let envs = registry.make_embedded(&config, &caller)?;
             let (host, observations) = (ShardHost::new(&envs), envs.blank_step().observations);
-            Ok(Box::new(Link { envs, host, observations, request: Vec::new(), looks: 0 }) as Box<dyn ShardLink>)
+            Ok(Box::new(Link { envs, host, observations, request: Vec::new(), looks: 0 })
+                as Box<dyn ShardLink>)
         };
         Shards::new([0..edge, edge..config.num_envs].into_iter().map(link).collect::<Result<_>>()?, limits)
     };
