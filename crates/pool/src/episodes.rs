@@ -110,6 +110,12 @@ impl Episodes {
         let rows = self.chunk.rows.clone();
         self.commands.fill(Command::Reset);
         self.choose(mask.map(|mask| &mask[rows.clone()]));
+        // After a same-step autoreset, `present` is of the episode that has gone, and no reset shows that one.
+        let has_stale_agents = self.same_step.is_some() && !self.live.is_empty();
+        for env in (0..rows.len()).filter(|&env| has_stale_agents && self.outcome.over[env]) {
+            let slots = self.outcome.slots(env);
+            self.outcome.present[slots.clone()].copy_from_slice(&self.live[slots]);
+        }
         match reset.each_options.get(rows.clone()) {
             Some(each) => self.options.extend_from_slice(each),
             None => self.options.push(reset.options.clone()),
