@@ -304,3 +304,36 @@ def test_an_interpreter_without_numpy_is_explained(tmp_path):
 def test_envs_with_different_spaces_are_refused(workers):
     with pytest.raises(ValueError, match=r"env 1.*observation space is Box"):
         envyard.make_vec([Counter, Scripted], workers=workers)
+
+
+@pytest.mark.parametrize("restarts", [0, 1])
+def test_rebuilt_envs_keep_what_set_attr_has_set_and_a_healthy_one_is_reported(make_vec, tmp_path, restarts):
+    faults = one_faulty(1, 2, call="step", misdeed="exit", once=str(tmp_path / "once"))
+    envs = make_vec(Faulty, 2, workers=1, restarts=restarts, env_kwargs=faults)
+    envs.set_attr("episode_length", [7, 8])
+    envs.reset(seed=0)
+    envs.step([0, 0])
+    if restarts:
+        infos = envs.step([0, 0])[4]
+    else:
+        with pytest.raises(envyard.EnvError):
+            envs.step([0, 0])
+        infos = envs.reset()[1]
+    assert infos["restarted"][0]
+    assert "env 1" in infos["restart_cause"][0]
+    assert envs.get_attr("episode_length") == (7, 8)
+
+
+def test_a_snapshot_holds_the_seeds_of_restarts(make_vec):
+    def draws_after_a_restart(envs):
+        assert [envs.step([0])[3][0] for _ in range(3)] == [False, True, False]
+        return envs.get_attr("np_random")[0].random()
+
+    envs, other = (make_vec(Faulty, 1, restarts=2, call="step") for _ in range(2))
+    envs.reset(seed=5)
+    first = draws_after_a_restart(envs)
+    other.restore(envs.snapshot())
+    assert draws_after_a_restart(other) == draws_after_a_restart(envs) != first
+    other.step([0])
+    with pytest.raises(envyard.EnvError, match="the toy broke"):
+        other.step([0])

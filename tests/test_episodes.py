@@ -8,7 +8,7 @@ import pytest
 from gymnasium.vector import AutoresetMode
 from gymnasium.wrappers import vector as wrappers
 from support import MODES, assert_same, info_of, run_script
-from toy_envs import Counter, Reuser
+from toy_envs import Counter, Reuser, Scripted
 
 NEXT_STEP, SAME_STEP, DISABLED = AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP, AutoresetMode.DISABLED
 
@@ -279,3 +279,37 @@ def test_gymnasiums_vector_wrappers_work(make_vec, backend, wrap):
             if isinstance(infos, dict) and "episode" in infos:
                 del infos["episode"]["t"]
         assert_same(got, expected)
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_list_gives_each_env_its_own_options(make_vec, workers):
+    envs = make_vec(Reuser, 3, workers=workers)
+    infos = envs.reset(options=[{"items": [4]}, None, {"items": [6]}])[1]
+    assert [info_of(infos, env) for env in range(3)] == [{"option": 4}, {}, {"option": 6}]
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
+def test_an_envs_own_info_under_one_of_our_keys_is_kept_and_signals_nothing(make_vec, mode):
+    own = {"restarted": True, "restart_cause": "mine", "episode": 5, "env_id": 9}
+    plain = make_vec(Scripted, 1, workers=0, autoreset_mode=mode, info=own, reward=1.0)
+    marked = make_vec(
+        Scripted, 1, autoreset_mode=mode, info=own, reward=1.0, restarts=1, episode_statistics=True, batch_size=1
+    )
+    plain.reset()
+    marked.reset()
+    for _ in range(6):
+        assert info_of(plain.step([0])[4], 0) == own
+        marked.send([0])
+        assert info_of(marked.recv()[4], 0) == {"env_id": 0, **{f"own_{key}": value for key, value in own.items()}}
+    assert marked.step([0])[4]["episode"]["r"].tolist() == [7]
+
+
+def test_large_results_that_are_kept_in_any_part_never_change(make_vec):
+    envs = make_vec("CartPole-v1", 20_000)
+    envs.reset(seed=0)
+    kept = []
+    for step in range(40):
+        observations, rewards, terminated, *_ = envs.step(envs.action_space.sample())
+        part = [observations, observations[5:, 1], memoryview(rewards), terminated[::2], np.zeros(0)][step % 5]
+        kept.append((part, np.array(part)))
+    assert all(np.array_equal(part, copy) for part, copy in kept)

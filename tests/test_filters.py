@@ -376,3 +376,8 @@ def test_an_infinite_observation_does_not_spoil_the_statistics(make_vec):
     with pytest.raises(ValueError, match=r"normalize_observation.*infinite"):
         envs.step([0, 0])
     assert_same(envs.filter_statistics(), before)
+
+
+def test_a_stack_past_the_limit_is_refused_before_memory_is_taken():
+    with pytest.raises(ValueError, match="over the limit"):
+        envyard.make_vec("ALE/Pong-v5", 1, filters=[{"name": "frame_stack", "stack_size": 2000}])

@@ -113,3 +113,22 @@ def test_a_failure_in_flight_names_its_env_and_a_reset_recovers(make_vec, tmp_pa
     assert caught.value.env_index == 2
     envs.reset()
     assert list(envs.step([0] * 3)[0]) == [1] * 3
+
+
+def test_worlds_of_many_agents_equal_those_that_step_together():
+    with (
+        envyard.make_parallel_vec("Flatland-v0", 3, batch_size=2) as envs,
+        envyard.make_parallel_vec("Flatland-v0", 3) as together,
+    ):
+        assert_same(envs.reset(seed=0), together.reset(seed=0))
+        forwards = np.full(envs.action_space.shape, 2)
+        expected, steps = [together.step(forwards) for _ in range(200)], [0] * 3
+        envs.send(forwards)
+        while max(steps) < len(expected):
+            observations, rewards, terminated, _, infos = envs.recv()
+            for row, env in enumerate(infos["env_id"]):
+                theirs = expected[steps[env]]
+                assert_same([rewards[row], terminated[row]], [theirs[1][env], theirs[2][env]])
+                assert_same(observations[row], theirs[0][env])
+                steps[env] += 1
+            envs.send(forwards[:2], infos["env_id"])

@@ -249,3 +249,25 @@ class Broken(Counter):
         self.array[0] = value
         changed = {"reuses": self.array, "float64": self.array.astype(float), "shape": np.zeros(2, np.float32)}
         return changed.get(self.fault, self.array.copy()), *rest
+
+
+class Slow(Counter):
+    """Sleeps in its steps and in `close`, and notes both in the file `log`."""
+
+    def __init__(self, stepping=0.0, closing=0.0, log=os.devnull):
+        super().__init__(episode_length=1000)
+        self.stepping, self.closing, self.log = stepping, closing, log
+
+    def note(self, word):
+        with open(self.log, "a") as file:
+            print(word, file=file)
+
+    def step(self, action):
+        self.note("stepping")
+        time.sleep(self.stepping)
+        return super().step(action)
+
+    def close(self):
+        self.note("closing")
+        time.sleep(self.closing)
+        self.note("closed")

@@ -230,3 +230,15 @@ def test_a_restart_truncates_only_the_agents_that_were_playing(restores):
     _, rewards, terminated, truncated, _ = env.step({"b": 1})
     assert (rewards, terminated, truncated, env.agents) == ({"b": 0}, {"b": False}, {"b": True}, [])
     env.close()
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_an_info_that_belongs_to_no_agent_survives(workers):
+    class WithCommon(Shifts):
+        def step(self, actions):
+            *results, infos = super().step(actions)
+            return *results, {**infos, "common": {"now": self.now}}
+
+    env = envyard.make_parallel(WithCommon, workers=workers)
+    assert_equal_to_plain_loop(env, WithCommon())
+    env.close()

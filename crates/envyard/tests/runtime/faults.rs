@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use envyard::{
-    Action, Args, Config, Context, Dict, Env, ErrorKind, Observation, Registry, Result, Space, Transition,
-    VecEnv, Verdict,
+    Action, Advanced, Args, Batch, Blueprint, Command, Config, Context, Dict, Env, ErrorKind, Observation,
+    Registry, Result, Space, Transition, VecEnv, Verdict,
 };
 use serde::{Deserialize, Serialize};
 
@@ -164,4 +164,54 @@ fn the_check_catches_broken_native_envs() {
         let failed = report.findings.iter().filter(|finding| finding.verdict == Verdict::Fail);
         assert_eq!(failed.map(|finding| finding.check.as_str()).collect::<Vec<_>>(), [check], "{report}");
     }
+}
+
+#[test]
+fn envs_that_have_stepped_together_do_not_step_again_after_a_neighbours_reset_fails() {
+    /// Env 0 ends on its first step, and cannot start a second episode.
+    #[derive(Serialize, Deserialize)]
+    struct Lane {
+        is_first: bool,
+        steps: i64,
+    }
+
+    impl Env for Lane {
+        fn spaces(&self) -> (Space, Space) {
+            (Space::discrete(9), Space::discrete(2))
+        }
+
+        fn reset(&mut self, _: &mut Context) -> Result<()> {
+            if self.steps > 0 { Err(envyard::error!(EnvFailure, "the toy broke")) } else { Ok(()) }
+        }
+
+        fn step(&mut self, _: Action, _: &mut Context) -> Result<Transition> {
+            self.steps += 1;
+            Ok(Transition::new(1.0, self.is_first))
+        }
+
+        fn observe(&self, out: &mut Observation) -> Result<()> {
+            out.write_discrete(self.steps)
+        }
+
+        fn advance_together(envs: &mut [Self], batch: &mut Batch) -> Result<Advanced> {
+            for env in
+                (0..envs.len()).filter(|&env| batch.commands()[env] == Command::Step).collect::<Vec<_>>()
+            {
+                let transition = envs[env].step(batch.action(env), &mut batch.context(env))?;
+                batch.record(env, transition)?;
+            }
+            Ok(Advanced::Steps)
+        }
+    }
+
+    let mut registry = Registry::standard().clone();
+    registry.register_blueprint("Lane-v0", |_| {
+        Ok(Blueprint::of_envs(|env| Ok(Lane { is_first: env == 0, steps: 0 })))
+    });
+    let mut envs = registry.make_vec(&Config::new("Lane-v0").num_envs(3).workers(1).restarts(1)).unwrap();
+    let step = envs.reset(0).and_then(|_| envs.step(&[0; 3])).and_then(|_| envs.step(&[0; 3])).unwrap();
+    assert_eq!(
+        (step.observations.as_slice::<i64>().unwrap(), &step.rewards[..]),
+        (&[0, 2, 2][..], &[0.0, 1.0, 1.0][..])
+    );
 }

@@ -134,3 +134,36 @@ fn a_configuration_with_filters_survives_toml_and_json() -> Result<()> {
     assert_eq!(serde_json::from_value::<Config>(json).unwrap(), config);
     Ok(())
 }
+
+#[test]
+fn a_filter_that_declares_no_space_still_runs() {
+    #[derive(Serialize, Deserialize)]
+    struct Mirror;
+
+    impl Filter for Mirror {
+        fn observation(&mut self, seen: Input, out: &mut Output, _: &mut Records) -> Result<()> {
+            out.write(&Vec::from_iter(seen.slice::<f32>()?.iter().map(|number| -number)))
+        }
+
+        fn action(&mut self, given: Input, out: &mut Output) -> Result<()> {
+            out.write_discrete(1 - given.discrete()?)
+        }
+    }
+
+    let mut registry = Registry::standard().clone();
+    registry.register_filter("mirror", |_, _| Ok(Mirror));
+    let [plain, mirrored] =
+        [(Config::new("CartPole-v1"), 0), (Config::new("CartPole-v1").filter("mirror"), 1)].map(
+            |(config, action)| {
+                let mut envs = registry.make_vec(&config).unwrap();
+                envs.reset(0)
+                    .and_then(|_| envs.step(&[action]))
+                    .unwrap()
+                    .observations
+                    .as_slice::<f32>()
+                    .unwrap()
+                    .to_vec()
+            },
+        );
+    assert_eq!(mirrored, Vec::from_iter(plain.iter().map(|number| -number)));
+}

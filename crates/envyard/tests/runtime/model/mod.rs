@@ -53,7 +53,7 @@ impl Trial {
         };
         let mut config = match (is_python, rules.agents) {
             (false, agents) => Config::new(["Walk-v0", "Pair-v0"][agents - 1]),
-            (true, agents) => crate::in_venv("newest", ["walk:Walk-v0", "walk:Pair"][agents - 1]),
+            (true, agents) => crate::in_venv("newest", ["walk:Walk-v0", "walk"][agents - 1]),
         };
         let num_envs = 1 + dice.below(6);
         config = config.num_envs(num_envs).workers(1 + dice.below(3)).max_episode_steps(TIME_LIMIT.into());

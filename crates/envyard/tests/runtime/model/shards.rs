@@ -64,7 +64,8 @@ pub fn in_two_shards(
 ) -> CallerContext {
     let start = move |limits| {
         let link = |envs: std::ops::Range<usize>| {
-            let config = Config { batch_size: None, ..config.clone().num_envs(envs.len()) };
+            let mut config = config.clone().num_envs(envs.len());
+            config.batch_size = None;
             let caller = CallerContext { first_env: envs.start, is_shard: true, ..caller.clone() };
             let envs = registry.make_embedded(&config, &caller)?;
             let (host, observations) = (ShardHost::new(&envs), envs.blank_step().observations);

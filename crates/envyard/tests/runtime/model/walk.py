@@ -63,3 +63,4 @@ class Pair(Rules, pettingzoo.ParallelEnv):
 
 
 gymnasium.register("Walk-v0", Walk)
+parallel_env = Pair

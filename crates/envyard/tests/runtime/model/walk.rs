@@ -39,7 +39,7 @@ impl Walk {
     }
 
     fn spaces() -> (Space, Space) {
-        (Space::bounded([0.0; 3], [1e6; 3]), Space::discrete(5))
+        (Space::bounded([0f32; 3], [1e6; 3]), Space::discrete(5))
     }
 
     fn reset(&mut self, context: &mut Context) -> Result<()> {
