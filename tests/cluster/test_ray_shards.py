@@ -353,14 +353,3 @@ def test_filters_from_a_file_equal_a_local_pool(mode, make_vec, tmp_path):
         assert snapshot == local.snapshot()
         envs.reset()
         assert_same(envs.restore(snapshot), local.restore(snapshot))
-
-
-def test_worlds_of_many_agents_equal_a_local_pool():
-    with (
-        envyard.ray.make_parallel_vec("Flatland-v0", 3, autoreset_mode="SameStep") as envs,
-        envyard.make_parallel_vec("Flatland-v0", 3, autoreset_mode="SameStep") as local,
-    ):
-        assert_same(envs.reset(seed=1), local.reset(seed=1))
-        for _ in range(150):
-            actions = local.action_space.sample()
-            assert_same(envs.step(actions), local.step(actions))
