@@ -206,6 +206,6 @@ def test_many_envs_share_a_large_lake(make_vec):
 def test_a_references_attribute_cannot_be_set_to_no_effect():
     env = envyard.make("CartPole-v1")
     with pytest.raises(AttributeError, match='backend="python"'):
-        env.unwrapped.gravity = 20.0
+        env.unwrapped.kinematics_integrator = "semi-implicit"
     env.users_own_tag = 1
     assert env.users_own_tag == 1

@@ -32,9 +32,12 @@ def test_copies_of_a_new_pool_draw_their_own_entropy():
     assert copy.deepcopy(env).reset()[0].tolist() != copy.deepcopy(env).reset()[0].tolist()
 
 
-@pytest.mark.parametrize("workers", [0, 1])
-def test_an_env_without_snapshots_is_copied_only_while_it_is_new(workers):
-    with envyard.make(Forgetful, workers=workers) as env:
+def test_an_env_without_a_pickle_is_copied_only_with_the_changes_in_its_record():
+    with envyard.make(Forgetful, workers=1) as env:
+        env.unwrapped.gravity = 1
+        with copy.deepcopy(env) as copied:
+            assert copied.unwrapped.gravity == 1
+    with envyard.make(Forgetful, workers=0) as env:
         copy.deepcopy(env).close()
         env.unwrapped.gravity = 1
         with pytest.raises(RuntimeError):

@@ -3,6 +3,7 @@
 import copy
 import pickle
 import threading
+import time
 import zlib
 
 import envyard
@@ -148,20 +149,31 @@ class Hiding(Counter):
         self.simulators = {"lander": gym.make("LunarLander-v3")}
 
 
+class Timed(gym.ObservationWrapper):
+    """No replay gives its observations again."""
+
+    def observation(self, observation):
+        return np.full_like(observation, time.time_ns() % 1000003)
+
+
 @pytest.mark.parametrize(
     ("env", "reason"),
     [
-        ("LunarLander-v3", "EzPickle"),
-        ("Hopper-v5", "EzPickle"),
-        ("ale_py:ALE/Pong-v5", "EzPickle"),
+        (lambda: gym.make("LunarLander-v3"), "EzPickle"),
         (Hiding, "simulators.*EzPickle"),
         (Locked, "cannot be pickled.*lock"),
         (Forgetful, "env.steps. differs"),
         (Rewinding, "env._np_random.* differs"),
     ],
 )
-def test_an_env_whose_pickle_is_not_its_state_is_refused(make_vec, env, reason):
-    envs = make_vec(env, 1, backend="python", workers=0)
+def test_an_env_whose_pickle_is_not_its_state_is_replayed_or_refused(make_vec, env, reason):
+    envs = make_vec(env, 1, workers=0)
+    envs.reset(seed=0)
+    play(envs, 1)
+    with copy.deepcopy(envs) as copied:
+        assert_same(play(copied, 9), play(envs, 9))
+
+    envs = make_vec(lambda: Timed(env()), 1, workers=0)
     envs.reset(seed=0)
     play(envs, 1)
     for attempt in (envs.snapshot, lambda: copy.deepcopy(envs)):

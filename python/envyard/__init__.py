@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from ._check import Finding, Report, check
+from ._crashes import replay
 from ._env import Env, make
 from ._errors import EnvError, EnvTimeoutError, SnapshotError, UnknownEnvError
 from ._native import __version__
@@ -31,6 +32,7 @@ __all__ = [
     "make_parallel_vec",
     "make_vec",
     "native_ids",
+    "replay",
 ]
 
 

@@ -31,6 +31,9 @@ EnvSource = str | EnvSpec | Factory | Sequence[Factory]
 # With each pool, what gives the server of its envs if they are Python envs in this process.
 _open_pools: weakref.WeakKeyDictionary[_native.Pool, Callable[[], Any]] = weakref.WeakKeyDictionary()
 
+# By the token in its record, a failure finds the configuration of its pool.
+configs_by_token: weakref.WeakValueDictionary[str, EnvConfig] = weakref.WeakValueDictionary()
+
 
 def local_server_of(pool: _native.Pool) -> Callable[[], Any] | None:
     """A weak reference to the server of a pool's envs, if they are Python envs in this process."""
@@ -244,7 +247,9 @@ class EnvConfig:
             # Another interpreter has its own packages, but should find modules beside the user's script.
             "sys_path": list(map(str, sys.path)) if self.in_own_interpreter else ["*", *sys.path[:1]],
             "first_env": self.first_env,
+            "token": (token := os.urandom(16).hex()),
         }
+        configs_by_token[token] = self
         return self.id or "factory", options, context
 
     def _expect_patch_to_arrive(self) -> None:

@@ -6,9 +6,11 @@ import contextlib
 import copy
 import functools
 import multiprocessing
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, cast
 
+import cloudpickle
 import gymnasium
 import numpy as np
 from gymnasium.error import AlreadyPendingCallError, ClosedEnvironmentError, NoAsyncCallError
@@ -24,6 +26,7 @@ from ._making import EnvConfig, EnvSource, local_server_of
 from ._native_attributes import is_namespace
 from ._pool_owner import PoolOwner
 from ._single import SubEnv
+from ._timings import Timings, timings_of
 
 Infos = dict[str, Any]
 Flags = NDArray[np.bool_]
@@ -37,8 +40,8 @@ def make_vec(env: EnvSource | None = None, num_envs: int | None = None, **option
 
     The options are `backend`, `workers`, `python`, `autoreset_mode`, `max_episode_steps`, `render_mode`,
     `timeout`, `restarts`, `episode_statistics`, `batch_size`, `preprocess`, `filters`, `records`, `env_kwargs`,
-    and `config`: a TOML file of these. It also takes the keywords of Gymnasium's vector envs, such as
-    `observation_mode`. Any other goes to the env's constructor.
+    `timings`, `replay_seconds`, and `config`: a TOML file of these. It also takes the keywords of Gymnasium's
+    vector envs, such as `observation_mode`. Any other goes to the env's constructor.
     """
     config = EnvConfig.of_many(env, num_envs, options)
     return VecEnv(config, config.build())
@@ -170,9 +173,14 @@ class VecEnv(PoolOwner, LazyVectorEnv):
                 if (mask is None or mask[env]) and (np.isscalar(seed) or seed[env] is not None):
                     attributes.release_generator()
 
-    def step(self, actions: Any) -> tuple[Any, NDArray[np.float64], Flags, Flags, Infos]:
-        """Steps every env, and returns observations, rewards, terminated, truncated and infos."""
-        return self._pool.step(actions)
+    def step(
+        self, actions: Any, mask: Flags | list[bool] | None = None
+    ) -> tuple[Any, NDArray[np.float64], Flags, Flags, Infos]:
+        """Steps every env, and returns observations, rewards, terminated, truncated and infos.
+
+        With a `mask`, only the marked envs move. The others keep their observations, with no reward, flag or info.
+        """
+        return self._pool.step(actions, mask)
 
     def _start(self, name: str, work: Callable[[_native.Pool], Any]) -> None:
         pool = self._pool
@@ -256,6 +264,58 @@ class VecEnv(PoolOwner, LazyVectorEnv):
         result = self._pool.restore(bytes(memoryview(data)))
         self._was_reset = True
         return result
+
+    def _indices(self, given: int | Iterable[int]) -> list[int]:
+        try:
+            return [range(self.num_envs)[env] for env in (given if isinstance(given, Iterable) else [given])]
+        except IndexError:
+            raise ValueError(f"there is no env {given} among {self.num_envs}") from None
+
+    def snapshot_env(self, env: int) -> bytes:
+        """The state of one env, for `restore_env`."""
+        return self._pool.snapshot_env(*self._indices(env))
+
+    def restore_env(self, env: int, data: bytes) -> tuple[Any, Infos]:
+        """Puts what `snapshot_env` gave into any env, and returns the observations and infos of all."""
+        result = self._pool.restore_env(self._indices(env)[0], bytes(memoryview(data)))
+        self._was_reset = True
+        return result
+
+    def copy_env(self, source: int, targets: int | Iterable[int]) -> None:
+        """Makes each of `targets` a copy of the env `source`, random streams included."""
+        self._pool.copy_env(self._indices(source)[0], self._indices(targets))
+
+    def reseed(self, seed: int | Sequence[int | None] | None = None) -> None:
+        """Gives envs new random streams without a reset. Env `i` gets `seed + i`; a None in a list leaves one alone."""
+        self._pool.reseed(seed)
+
+    def apply(self, function: Callable[[Any], Any], indices: int | Iterable[int] | None = None) -> list[Any]:
+        """Calls `function(env)` where each of these Python envs lives, and returns the results."""
+        if not callable(function):
+            raise TypeError(f"`apply` takes a function of an env, not {function!r}")
+        self._may_be_changed = True
+        if indices is None:
+            return self._pool.apply(0, self.num_envs, function)
+        return [self._pool.apply(env, env + 1, function)[0] for env in self._indices(indices)]
+
+    @property
+    def autoreset_options(self) -> Any:
+        """The options of later autoresets: None, one dict, or a list with one for each env. Assign to change them."""
+        each = self._pool.autoreset_options()
+        shown = tuple(None if options is None else MappingProxyType(options) for options in each)
+        return shown[0] if len(set(map(cloudpickle.dumps, each))) == 1 else shown
+
+    @autoreset_options.setter
+    def autoreset_options(self, options: Any) -> None:
+        each = options if isinstance(options, list | tuple) else [options] * self.num_envs
+        if len(each) != self.num_envs or not all(own is None or isinstance(own, Mapping) for own in each):
+            raise ValueError(f"expected None, a dict, or a list with one for each of the {self.num_envs} envs")
+        self._may_be_changed = True
+        self._pool.set_autoreset_options([None if own is None else dict(own) for own in each])
+
+    def timings(self) -> Timings:
+        """Where the time has gone so far. Needs the option `timings=True`."""
+        return timings_of(self._pool)
 
     def render(self) -> tuple[Any, ...]:
         """Each env's picture or text."""

@@ -193,6 +193,21 @@ class VecEnv(vec_env.VecEnv):  # type: ignore[misc, unused-ignore]
                 if self._files is not None:
                     self._files.write(env, info)
 
+    def snapshot(self) -> bytes:
+        """The whole state, from which `restore` continues exactly. Raises `SnapshotError` if it could not."""
+        return self._envs.snapshot()
+
+    def restore(self, data: bytes) -> Any:
+        """Returns to a snapshot, and gives its observations. For Python envs this runs their pickles."""
+        observations, _ = self._envs.restore(data)
+        self._reset_seeds()
+        self._reset_options()
+        return observations
+
+    def apply(self, function: Callable[[Any], Any], indices: Indices = None) -> list[Any]:
+        """Calls `function(env)` where each of these Python envs lives, and returns the results."""
+        return self._envs.apply(function, indices)
+
     def close(self) -> None:
         """Closes every env, and ends the threads and workers."""
         if self._files is not None:

@@ -137,6 +137,10 @@ def test_seeds_and_options_serve_the_next_reset_alone(options):
     assert_same([ours.reset(), ours.reset()], [theirs.reset(), theirs.reset()])
 
 
+def test_a_resumed_run_ends_with_the_same_weights():
+    assert "after 1024 steps the weights are equal" in run_example("sb3_resume.py", "--steps=512")
+
+
 def run_example(name, *arguments):
     command = [sys.executable, ROOT / "examples" / name, *arguments]
     return subprocess.run(command, text=True, stdout=subprocess.PIPE, check=True).stdout

@@ -107,6 +107,11 @@ impl Emulator {
         self.settings = wanted;
     }
 
+    /// Seeds the generator of the sticky actions, and leaves the game as it is.
+    pub(crate) fn reseed(&mut self, seed: u32) {
+        self.play.stickiness = Twister::new(seed);
+    }
+
     /// Starts a new game, like `reset_game`. RAM is not cleared, so no two need be alike.
     pub fn reset(&mut self) {
         let game = self.game;

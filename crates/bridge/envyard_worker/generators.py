@@ -149,9 +149,13 @@ class Generators:
         random.seed(seeds[1])
         self._states[env], self._seeds[env], self._running = self._read(), seeds, env
 
-    def start_building(self, env: int) -> None:
-        """Switches to a new state for an env."""
-        self._seed(env, [_derived(seed, self.first_env + env) for seed in self._first_seeds])
+    def building_seeds(self, env: int) -> Any:
+        """The seeds of the state in which an env is built."""
+        return [_derived(seed, self.first_env + env) for seed in self._first_seeds]
+
+    def start_building(self, env: int, seeds: list[int] | None) -> None:
+        """Switches to a new state for an env, by default from its own seeds."""
+        self._seed(env, seeds or self.building_seeds(env))
         self.awaiting_reset.add(env)
 
     def start_reset(self, env: int, seed: int | None) -> None:
@@ -163,6 +167,10 @@ class Generators:
                 bases = self._latest_seeds = self._latest_seeds or (self._callers_seeds or (lambda: (0, 1)))()
                 self._seed(env, [_derived(base, self.first_env + env, seed) for base in bases])
         self.switch(env)
+
+    def reseed(self, env: int, seed: int) -> None:
+        """Switches to a new state for an env that is running."""
+        self._seed(env, [_derived(base, seed) for base in (0, 1)])
 
     def finish_request(self) -> None:
         """Returns to the process's state, and notices any use of it."""
@@ -199,4 +207,5 @@ class CallersGenerators(Generators):
     def _leave_alone(self, *_: Any) -> None:
         pass
 
-    switch = note_use = start_building = start_reset = save = load = _leave_alone  # type: ignore[assignment]
+    switch = note_use = building_seeds = start_building = _leave_alone  # type: ignore[assignment]
+    start_reset = reseed = save = load = _leave_alone  # type: ignore[assignment]

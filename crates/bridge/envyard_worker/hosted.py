@@ -45,6 +45,10 @@ class Hosted:
         self.checked_spaces, self.is_closed = self.spaces(), False
         # The library that gives this env the whole process, if any.
         self.exclusive_library: str | None = None
+        # Whether its world lies in a library, of which a pickle holds only a number.
+        self.is_in_library = False
+        # What its unseeded generators follow from, until its first reset.
+        self.entropy: bytes | None = None
         self.factory = factory
         # Whether the caller has the env itself, and so may have changed it in ways that a new env would lack.
         self.is_lent = False

@@ -48,9 +48,9 @@ class LocalServer(Server):
         LocalServer.latest_error = None if original is None else (described[2], original)
         return described
 
-    def make(self, index: int) -> tuple[Hosted, int | None]:
+    def make(self, index: int, entropy: bytes, seeds: Any = None) -> tuple[Hosted, int | None]:
         """Refuses a second env that needs the process to itself."""
-        hosted, limit = super().make(index)
+        hosted, limit = super().make(index, entropy, seeds)
         if hosted.exclusive_library:
             exclusive.claim(hosted.exclusive_library, hosted)
         return hosted, limit

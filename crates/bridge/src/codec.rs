@@ -85,7 +85,8 @@ impl<'a> Decoder<'a> {
         self.array().map(|bytes| u64::from_ne_bytes(bytes) as usize)
     }
 
-    fn counted_bytes(&mut self) -> Result<&'a [u8]> {
+    /// The bytes that follow their count.
+    pub fn counted_bytes(&mut self) -> Result<&'a [u8]> {
         self.count().and_then(|count| self.bytes(count))
     }
 

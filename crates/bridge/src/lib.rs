@@ -5,6 +5,7 @@
 
 mod channel;
 mod codec;
+mod crash;
 mod interpreter;
 mod launch;
 mod lifeline;
@@ -14,10 +15,14 @@ mod parallel;
 mod polling;
 mod process;
 mod recipe;
+mod record;
+mod recorder;
 mod spaces;
+mod trial;
 mod worker;
 
 pub use channel::{Handler, Host};
+pub use crash::Crash;
 pub use interpreter::{ContextServer, Interpreter, find_interpreter};
 pub use launch::Launched;
 pub use process::{BOOT, WORKER_MODULES};

@@ -52,6 +52,13 @@ impl SharedMemory {
         usize::try_from(header.load(Ordering::Relaxed).saturating_sub(1)).ok()
     }
 
+    /// How many entries of records the worker has replayed.
+    pub fn progress(&self) -> u64 {
+        // SAFETY: as above; this is the header's second word.
+        unsafe { AtomicI64::from_ptr(self.map.as_mut_ptr().cast::<i64>().add(1)) }.load(Ordering::Relaxed)
+            as u64
+    }
+
     /// Makes room for the columns, and returns the arguments of the worker's `attach`.
     pub fn lay_out(&mut self, spec: &Spec, num_envs: usize) -> Result<[Value; 3]> {
         let size_of = |layout: &Layout| SharedColumns::offsets(layout, num_envs).pop().unwrap_or(0);

@@ -21,15 +21,15 @@ pub fn world_spec(observation: Space, action: Space, metadata: Dict) -> Result<S
     Spec::multi_agent(agents, (observations, actions), None, metadata)
 }
 
-/// Reads what follows the flags in the answer for world `env`.
+/// Takes the infos of world `env`, and reads what follows them in its answer.
 pub fn read_world(
-    reply: &mut Decoder,
+    (infos, reply): (Value, &mut Decoder),
     (agents, roster): (&[Value], &Roster),
     env: usize,
     outcome: &mut Outcome,
     observations: &mut RowsMut,
 ) -> Result<()> {
-    let (infos, slots) = (reply.value()?, outcome.slots(env));
+    let slots = outcome.slots(env);
     for slot in slots.clone() {
         outcome.rewards[slot] = f64::from_ne_bytes(reply.array()?);
     }

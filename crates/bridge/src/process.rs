@@ -36,7 +36,7 @@ macro_rules! modules {
 pub const WORKER_MODULES: &[&str] = modules!(
     "failure", "codec", "spaces", "access", "hosted", "atari", "parallel", "pickling", "inspection", "usage", "exclusive",
     "generators", "imports", "caller", "script", "sharing", "registries", "settings", "logs", "context", "making",
-    "server", "local", "serving"
+    "randomness", "replay", "timing", "server", "local", "serving", "crash"
 );
 
 /// A child that leads its own process group, so that a terminal's Ctrl-C spares it and we can end what it starts.

@@ -33,6 +33,12 @@ pub struct Launch {
     pub registered: Dict,
     /// Whether the envs' spaces need only have one shape and dtype. The pool then has the first env's.
     pub bounds_may_differ: bool,
+    /// Whether the workers time their envs.
+    pub timings: bool,
+    /// After an env has run for this long, its record starts again with the next episode.
+    pub replay_seconds: f64,
+    /// By this a Python caller knows which of its pools a failure is of.
+    pub token: Option<String>,
     /// What the first worker has reported, and the spec that all share. It starts empty.
     pub first: OnceLock<(Dict, Spec)>,
     /// Where the envs run.
@@ -50,6 +56,7 @@ impl Launch {
             .with("max_episode_steps", self.max_episode_steps)
             .with("first_env", envs.start as i64)
             .with("bounds_may_differ", self.bounds_may_differ)
+            .with("timings", self.timings)
             .with("packages", self.packages.clone())
             .with("registered", self.registered.clone());
         let shared = match &self.source {

@@ -25,8 +25,19 @@ pub enum Command {
     },
     /// Tries an env for the faults that spoil training, and says how to mend them.
     Check(EnvArguments),
-    /// Times steps, with random actions prepared beforehand.
+    /// Times steps, with random actions prepared beforehand, and says where the time goes.
     Bench(BenchArguments),
+    /// Takes one env to the failure that `error.save` has written to a file. This runs the file's pickles.
+    Replay {
+        /// The file.
+        file: PathBuf,
+        /// Opens Python's debugger where the env raises.
+        #[arg(long)]
+        pdb: bool,
+        /// The interpreter, or its venv [default: the one that the env failed in].
+        #[arg(long, value_name = "PATH")]
+        python: Option<PathBuf>,
+    },
 }
 
 #[derive(Args)]

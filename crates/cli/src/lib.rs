@@ -6,13 +6,15 @@ mod outputs;
 mod pictures;
 mod run;
 mod signals;
+mod timings;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::path::Path;
 use std::sync::Arc;
 
 use clap::Parser;
-use envyard::{CallerContext, Config, Registry, Result, VecEnv, error};
+use envyard::{CallerContext, Config, Crash, Registry, Result, VecEnv, error};
 
 use arguments::{Cli, Command, EnvArguments};
 
@@ -59,7 +61,7 @@ pub fn env_of(words: impl IntoIterator<Item = OsString>) -> Option<String> {
         Command::Run(arguments) => arguments.env,
         Command::Bench(arguments) => arguments.env,
         Command::Check(arguments) => arguments,
-        Command::List { .. } => return None,
+        Command::List { .. } | Command::Replay { .. } => return None,
     };
     // A pipe can be read only once.
     let file = arguments.config.filter(|path| path.is_file());
@@ -83,6 +85,7 @@ pub fn main(words: impl IntoIterator<Item = OsString>, registry: &Registry, cont
         Command::Run(arguments) => run::run(&arguments, &maker).map(|text| (text, 0)),
         Command::Bench(arguments) => bench::bench(&arguments, &maker).map(|text| (text, 0)),
         Command::Check(arguments) => check(&arguments, &maker),
+        Command::Replay { file, pdb, python } => replay(&file, python.as_deref(), pdb),
         Command::List { json: true } => {
             Ok((serde_json::json!({ "envs": registry.ids().collect::<Vec<_>>() }).to_string(), 0))
         }
@@ -98,6 +101,14 @@ pub fn main(words: impl IntoIterator<Item = OsString>, registry: &Registry, cont
     let code = printed.inspect_err(|error| print_to_stderr(format_args!("error: {error}"))).unwrap_or(1);
     signals::pass_on();
     code
+}
+
+fn replay(file: &Path, python: Option<&Path>, pdb: bool) -> Result<(String, u8)> {
+    // Ctrl-C is for the debugger, or for the env that hangs.
+    signals::catch_requests_to_stop();
+    let status = Crash::replay(file, python, pdb)?;
+    let text = if status.success() { "the env has not failed" } else { "the replay has ended in a failure" };
+    Ok((format!("{text} ({status})"), u8::from(!status.success())))
 }
 
 fn check(arguments: &EnvArguments, maker: &Maker) -> Result<(String, u8)> {

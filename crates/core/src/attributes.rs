@@ -8,6 +8,9 @@ use serde_bytes::{ByteBuf, Bytes};
 use crate::snapshot::{Reader, Writer};
 use crate::{Access, Dict, Error, ErrorKind, Generator, Result, Value, bail, error};
 
+/// `reseed` sets this to a seed's bytes, the least significant first. An env that lacks it gets a new `np_random`.
+pub const RESEED: &str = "envyard:reseed";
+
 const NAMESPACE: &str = "envyard:namespace";
 
 /// The error for a name that the env does not have.

@@ -57,6 +57,7 @@ struct Details {
     call: Option<String>,
     episode: Option<(Option<Seed>, u64)>,
     traceback: Option<String>,
+    record: Option<serde_bytes::ByteBuf>,
 }
 
 /// Returns early with an [`Error`] of the given kind and a formatted message.
@@ -80,7 +81,15 @@ impl Error {
     #[cold]
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         let message = message.into();
-        Self(Box::new(Details { kind, message, env_index: None, call: None, episode: None, traceback: None }))
+        Self(Box::new(Details {
+            kind,
+            message,
+            env_index: None,
+            call: None,
+            episode: None,
+            traceback: None,
+            record: None,
+        }))
     }
 
     /// What went wrong.
@@ -106,6 +115,29 @@ impl Error {
     /// The Python traceback, if a Python env raised.
     pub fn traceback(&self) -> Option<&str> {
         self.0.traceback.as_deref()
+    }
+
+    /// If a Python env has failed, what [`Error::save`] writes.
+    pub fn record(&self) -> Option<&[u8]> {
+        self.0.record.as_deref().map(Vec::as_slice)
+    }
+
+    /// Writes all that the failed env has been told to a file, from which `envyard replay` reproduces the failure.
+    pub fn save(&self, path: impl AsRef<std::path::Path>) -> Result<()> {
+        let (Some(record), path) = (self.record(), path.as_ref()) else {
+            bail!(
+                InvalidState,
+                "this error has no record: only a Python env that fails once it is built has one"
+            )
+        };
+        std::fs::write(path, record)
+            .map_err(|cause| error!(System, "cannot write {}: {cause}", path.display()))
+    }
+
+    /// Attaches or drops the failed env's record.
+    pub fn with_record(mut self, record: Option<Vec<u8>>) -> Self {
+        self.0.record = record.map(Into::into);
+        self
     }
 
     /// Whether an env is to blame, so that rebuilding it may help.
@@ -171,6 +203,9 @@ impl fmt::Display for Error {
             write!(f, "{}: ", address.join(" "))?;
         }
         f.write_str(message)?;
+        if self.0.record.is_some() {
+            f.write_str("\nTo reproduce this, call `error.save(path)`, and then run `envyard replay PATH`.")?;
+        }
         traceback.iter().try_for_each(|traceback| write!(f, "\n\n{}", traceback.trim_end()))
     }
 }

@@ -15,7 +15,7 @@ pub enum Command {
     Step,
     /// Start afresh because the caller says so, with the orders' seed and options.
     Reset,
-    /// Start the next episode because the last one ended, with no seed and no options.
+    /// Start the next episode because the last one ended, with no seed, and with the orders' options.
     NextEpisode,
     /// Nothing.
     Hold,
@@ -96,7 +96,7 @@ impl<'a> Orders<'a> {
             .get(env)
             .or(self.options.first())?
             .as_ref()
-            .filter(|_| self.commands[env] == Command::Reset)
+            .filter(|_| self.commands[env].starts_episode())
     }
 }
 
@@ -133,13 +133,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_the_callers_resets_get_seeds_and_options() {
+    fn only_the_callers_resets_get_seeds_and_every_start_gets_options() {
         let seeds = [1, 2, 3, 4].map(|seed: u64| Some(Seed::from(seed)));
         let own = [1, 2, 3, 4].map(|level| Some(Dict::new().with("level", level)));
         for (options, expected) in [(&own[..], &own[3]), (&own[..1], &own[0]), (&[], &None)] {
             let all = Orders { seeds: &seeds, options, ..Orders::bare(&[Reset, Hold, NextEpisode, Reset]) };
             let last = all.slice(2..4);
-            assert_eq!((last.seed(0), last.options(0)), (None, None));
+            let of_autoreset = options.get(2).or(options.first()).and_then(Option::as_ref);
+            assert_eq!((last.seed(0), last.options(0), all.options(1)), (None, of_autoreset, None));
             assert_eq!((last.seed(1), last.options(1)), (seeds[3].as_ref(), expected.as_ref()));
             assert!(all.moving().eq([0, 2, 3]));
         }

@@ -71,6 +71,10 @@ pub struct Config {
     pub batch_size: Option<usize>,
     /// Whether to add `info["episode"]`.
     pub episode_statistics: bool,
+    /// Whether to time the envs, for [`VecEnv::timings`].
+    pub timings: bool,
+    /// After a Python env has run for this long, its record starts again with the next episode.
+    pub replay_seconds: f64,
     /// An Atari recipe: `gymnasium`, `ale`, `train` or `eval`. Its settings go with the constructor's arguments.
     pub preprocess: Option<String>,
     /// A folder of ROMs for the native Atari games, in place of `ENVYARD_ROMS` or ale-py's.
@@ -104,7 +108,7 @@ macro_rules! setters {
 
 impl Config {
     /// The names of the options, which are the keys of a configuration file.
-    pub const OPTIONS: [&str; 18] = [
+    pub const OPTIONS: [&str; 20] = [
         "env",
         "num_envs",
         "backend",
@@ -117,6 +121,8 @@ impl Config {
         "restarts",
         "batch_size",
         "episode_statistics",
+        "timings",
+        "replay_seconds",
         "preprocess",
         "roms",
         "records",
@@ -140,6 +146,8 @@ impl Config {
             restarts: 0,
             batch_size: None,
             episode_statistics: false,
+            timings: false,
+            replay_seconds: 60.0,
             preprocess: None,
             roms: None,
             records: false,
@@ -161,6 +169,8 @@ impl Config {
         restarts: u32 => restarts;
         batch_size: usize => Some(batch_size);
         episode_statistics: bool => episode_statistics;
+        timings: bool => timings;
+        replay_seconds: f64 => replay_seconds;
         preprocess: impl Into<String> => Some(preprocess.into());
         roms: impl Into<PathBuf> => Some(roms.into());
         records: bool => records;
@@ -199,6 +209,8 @@ impl Config {
                 "batch_size" => self.batch_size = given.map(count).transpose()?,
                 "restarts" => self.restarts = count(&value)?,
                 "episode_statistics" => self.episode_statistics = value.as_bool()?,
+                "timings" => self.timings = value.as_bool()?,
+                "replay_seconds" => self.replay_seconds = value.as_float()?,
                 "preprocess" => self.preprocess = given.map(Value::as_str).transpose()?.map(str::to_owned),
                 "roms" => self.roms = given.map(Value::as_str).transpose()?.map(PathBuf::from),
                 "records" => self.records = value.as_bool()?,

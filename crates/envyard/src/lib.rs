@@ -54,7 +54,9 @@ pub use envyard_core::{
 pub use envyard_core::{Family, FamilyRequest, OverWorkers, Pictures, Reference, Registration};
 #[cfg(feature = "flatland")]
 pub use envyard_flatland as flatland;
-pub use envyard_pool::{AgentStep, Finals, ParallelEnv, PoolOptions, Reset, Seeds, Step, VecEnv, Workers};
+pub use envyard_pool::{
+    AgentStep, Finals, ParallelEnv, PoolOptions, Reset, Seeds, Step, Tally, Timing, Timings, VecEnv, Workers,
+};
 #[cfg(feature = "film")]
 pub use envyard_video::Film;
 #[cfg(any(feature = "film", feature = "window"))]
@@ -76,7 +78,7 @@ pub use single::{SingleEnv, SingleStep};
 // For our own command line and Python binding. These may change in any release.
 #[doc(hidden)]
 pub use {
-    envyard_bridge::{BOOT, Handler, Host, WORKER_MODULES},
+    envyard_bridge::{BOOT, Crash, Handler, Host, WORKER_MODULES},
     envyard_core::{AgentInfo, AgentTable, Batched, Form, RawColumn, SharedColumns, with_element},
     envyard_pool::{
         ActionsByAgent, ShardHost, ShardLink, Shards, StepView, Targets, WaitLimits, usable_cores,

@@ -33,6 +33,8 @@ pub struct CallerContext {
     pub context_server: Option<ContextServer>,
     /// The arguments that come with that context, each of one env or of all.
     pub carried_arguments: Vec<(Option<usize>, String)>,
+    /// By this the program knows which of its pools a failure is of.
+    pub token: Option<String>,
     /// Whether what Python envs print goes to stderr.
     pub print_to_stderr: bool,
     /// Where Python envs run with `workers = 0`.
@@ -89,6 +91,9 @@ impl Request<'_> {
             max_episode_steps,
             registered,
             bounds_may_differ: caller.bounds_may_differ,
+            timings: config.timings,
+            replay_seconds: config.replay_seconds,
+            token: caller.token.clone(),
             first: Default::default(),
             host,
             limits: options.limits,
@@ -112,6 +117,7 @@ impl Request<'_> {
             workers: config.workers,
             autoreset: config.autoreset_mode,
             episode_statistics: config.episode_statistics,
+            timings: config.timings,
             restarts: config.restarts,
             batch_size: config.batch_size,
             filters: self.filters.to_vec(),
@@ -220,6 +226,9 @@ fn arguments(config: &Config, caller: &CallerContext) -> Result<Arguments> {
     }
     if config.max_episode_steps.is_some_and(|limit| limit <= 0 && limit != -1) {
         bail!(InvalidArgument, "max_episode_steps must be positive, or -1 for no limit");
+    }
+    if !(0.0..).contains(&config.replay_seconds) {
+        bail!(InvalidArgument, "replay_seconds must be zero or more, not {}", config.replay_seconds);
     }
     let mut shared = config.env_kwargs.clone();
     if let Some(mode) = &config.render_mode {

@@ -2,10 +2,14 @@
 
 use std::ops::Range;
 
+use envyard_core::attributes::RESEED;
 use envyard_core::{Access, Dict, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::states::States;
+
+/// Setting this attribute of a Python env to a function calls that with the env, and gives the result.
+pub const APPLY: &str = "envyard:apply";
 
 /// What a [`Call`] asks of its envs.
 #[derive(Clone, Serialize, Deserialize)]
@@ -61,6 +65,8 @@ impl Method {
     /// What errors call it.
     pub(crate) fn name(&self) -> String {
         match self {
+            Self::Set(name, _) if name == APPLY => "apply",
+            Self::Set(name, _) if name == RESEED => "reseed",
             Self::Get(name) | Self::Set(name, _) | Self::Invoke(name, ..) => {
                 return format!("attribute `{name}`");
             }

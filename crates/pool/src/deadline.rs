@@ -30,6 +30,7 @@ pub(crate) struct Deadline {
     pub sent: Instant,
     last_look: Instant,
     running: Option<usize>,
+    progress: u64,
     is_abandoned: bool,
     waited: Duration,
 }
@@ -37,7 +38,15 @@ pub(crate) struct Deadline {
 impl Deadline {
     pub fn new(limit: Option<Duration>) -> Self {
         let now = Instant::now();
-        Self { limit, sent: now, last_look: now, running: None, is_abandoned: false, waited: Duration::ZERO }
+        Self {
+            limit,
+            sent: now,
+            last_look: now,
+            running: None,
+            progress: 0,
+            is_abandoned: false,
+            waited: Duration::ZERO,
+        }
     }
 
     /// Bounds the wait for an answer that no one wants any more, because of `cause`.
@@ -47,6 +56,14 @@ impl Deadline {
             _ => self.limit.or(Some(SUSPICIOUS)),
         };
         (self.waited, self.is_abandoned) = (Duration::ZERO, true);
+    }
+
+    /// Starts the clock again if a request that has many parts, such as a replay, has got further.
+    pub fn follow(&mut self, progress: u64) -> &mut Self {
+        if std::mem::replace(&mut self.progress, progress) != progress && !self.is_abandoned {
+            self.waited = Duration::ZERO;
+        }
+        self
     }
 
     /// The error, if time is up for the env that is `running`. The log counts envs from `first_env`.

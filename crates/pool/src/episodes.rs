@@ -36,9 +36,11 @@ pub(crate) struct Episodes {
     /// The seeds and options of the reset under way.
     seeds: Vec<Option<Seed>>,
     options: Vec<Option<Dict>>,
+    /// For each env, or empty if none has any.
+    pub autoreset_options: Vec<Option<Dict>>,
     /// The envs that the latest call was for, unless it was for all.
     pub chosen: Option<Vec<bool>>,
-    /// Held envs keep theirs, so `over` says at all times which episodes have ended.
+    /// Held envs keep `over`, so it says at all times which episodes have ended.
     pub outcome: Outcome,
     /// By slot, the agents that act in the next step. Empty for single-agent envs.
     pub live: Vec<bool>,
@@ -69,6 +71,7 @@ impl Episodes {
             commands: vec![Command::Hold; len],
             seeds: Vec::new(),
             options: Vec::new(),
+            autoreset_options: Vec::new(),
             chosen: None,
             outcome: Outcome::new(spec, len),
             live: vec![false; len * spec.agents.len()],
@@ -91,17 +94,35 @@ impl Episodes {
         self.seeds.clear();
         self.options.clear();
         self.has_recovered = false;
-        let Some(which) = which else {
-            self.chosen = None;
-            return self.outcome.clear();
-        };
+        if let Some(which) = which {
+            return self.hold_others(which);
+        }
+        self.chosen = None;
+        self.outcome.clear();
+    }
+
+    #[inline(never)]
+    fn hold_others(&mut self, which: &[bool]) {
         which.clone_into(self.chosen.get_or_insert_default());
         self.outcome.events.clear();
         for (env, &chosen) in which.iter().enumerate() {
             match chosen {
                 true => self.outcome.clear_env(env),
-                false => self.commands[env] = Command::Hold,
+                false => {
+                    let slots = self.outcome.slots(env);
+                    self.commands[env] = Command::Hold;
+                    self.outcome.rewards[slots.clone()].fill(0.0);
+                    self.outcome.terminated[slots.clone()].fill(false);
+                    self.outcome.truncated[slots].fill(false);
+                }
             }
+        }
+    }
+
+    pub fn set_autoreset_options(&mut self, env: usize, options: Option<Dict>) {
+        if options.is_some() || !self.autoreset_options.is_empty() {
+            self.autoreset_options.resize(self.commands.len(), None);
+            self.autoreset_options[env] = options;
         }
     }
 
@@ -156,7 +177,9 @@ impl Episodes {
     /// Carries out the plan or, if it is `resumed`, goes on with that.
     #[inline]
     pub fn advance(&mut self, actions: Rows, resumed: bool) -> Poll<Result<()>> {
-        let Self { chunk, commands, seeds, options, live, outcome, recording, .. } = self;
+        let Self { chunk, commands, seeds, options, autoreset_options, live, outcome, recording, .. } = self;
+        // A reset has at least one entry.
+        let options = if options.is_empty() { autoreset_options } else { options };
         let orders = Orders { commands, actions, seeds, options, live, recording: *recording };
         let advanced = catch_panic(None, || match &mut self.same_step {
             None => Ok(chunk.stack().advance(&orders, outcome, resumed)),
@@ -214,6 +237,9 @@ impl Episodes {
             .zip(&self.commands)
             .for_each(|(acted, &it)| *acted = it == Command::Step);
         step.add(row, self.view(), self.chosen.as_deref());
+        if let Some(chosen) = &self.chosen {
+            step.over[row..].iter_mut().zip(chosen).for_each(|(over, &chosen)| *over &= chosen);
+        }
     }
 
     /// Gives a failure of the plan its address.
@@ -245,18 +271,22 @@ impl Episodes {
         // After a same-step autoreset, `present` is of the episode that has gone.
         let agents = (if self.outcome.over[env] && !ended { live } else { present }, live);
         let saved = (ended, self.steps[env], &self.last_seeds[env], agents, self.outcome.infos.of(env));
-        state.put(&saved)
+        state.put(&saved)?;
+        state.put(&self.autoreset_options.get(env).and_then(Option::as_ref))
     }
 
     /// Reads back what `save` wrote. Unless `trusted`, an info that would run code is refused.
     pub fn load(&mut self, env: usize, state: &mut Reader, trusted: bool) -> Result<()> {
         let (ended, steps, seed, [present, live], info): SavedEpisode = state.take()?;
-        if !trusted && info.iter().any(|(key, value)| key.holds_pickle() || value.holds_pickle()) {
+        let options = state.take_since::<Option<Dict>>(2)?.flatten();
+        let holds_pickle = |dict: &Dict| dict.iter().any(|(key, it)| key.holds_pickle() || it.holds_pickle());
+        if !trusted && options.iter().chain([&info]).any(holds_pickle) {
             bail!(Snapshot, "the snapshot of a native env holds a Python pickle");
         }
         if [present.len(), live.len()] != [self.live.len() / self.steps.len(); 2] {
             bail!(Snapshot, "the saved state is of {} agents", present.len());
         }
+        self.set_autoreset_options(env, options);
         self.outcome.clear_env(env);
         self.outcome.infos.extend(env, info);
         let slots = self.outcome.slots(env);

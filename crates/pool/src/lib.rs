@@ -24,10 +24,11 @@ mod states;
 mod step;
 mod supervisor;
 mod thread_pool;
+mod timings;
 mod vec_env;
 
 pub use assemble::Envs;
-pub use call::{Call, Method, Reply};
+pub use call::{APPLY, Call, Method, Reply};
 pub use deadline::{Interrupt, LONGEST_SLEEP, WaitLimits};
 pub use options::{PoolOptions, Workers, usable_cores};
 pub use parallel::{ActionsByAgent, AgentStep, ParallelEnv};
@@ -36,4 +37,5 @@ pub use reset::{Reset, Seeds};
 pub use shards::{ShardHost, ShardLink, Shards};
 pub use states::States;
 pub use step::{Finals, Step, StepView, Targets};
+pub use timings::{Tally, Timing, Timings};
 pub use vec_env::{Staged, VecEnv};

@@ -39,6 +39,8 @@ pub struct PoolOptions {
     pub autoreset: Autoreset,
     /// Whether to add `info["episode"]`.
     pub episode_statistics: bool,
+    /// Whether to time the envs.
+    pub timings: bool,
     /// How many times a failed env is rebuilt.
     pub restarts: u32,
     /// How many envs `recv` returns.

@@ -39,6 +39,16 @@ pub trait Transport: Send {
     /// The env that is at work, if that is known.
     fn running(&self) -> Option<usize>;
 
+    /// A number that changes with each part of a request that has many.
+    fn progress(&self) -> u64 {
+        0
+    }
+
+    /// Adds what it knows to the failure of the env that is at work.
+    fn explain(&self, error: Error) -> Error {
+        error
+    }
+
     /// Stands for this transport in [`Transport::wait_any`].
     fn token(&self) -> usize;
 
@@ -105,14 +115,23 @@ impl Remote {
             let (answered, running) = (self.transport.has_answered(), self.transport.running());
             let loss = match answered {
                 Ok(true) => None,
-                Ok(false) => match deadline.check(Instant::now(), running, self.envs.start) {
+                Ok(false) => match deadline.follow(self.transport.progress()).check(
+                    Instant::now(),
+                    running,
+                    self.envs.start,
+                ) {
                     None => return Poll::Pending,
                     timeout => timeout,
                 },
                 Err(loss) => Some(loss),
             };
             self.state = State::Idle;
-            loss.into_iter().for_each(|loss| self.lose(loss.at_env(running.unwrap_or(0))));
+            if let Some(loss) = loss {
+                self.lose(match running {
+                    Some(env) => self.transport.explain(loss.at_env(env)),
+                    None => loss.at_env(0),
+                });
+            }
         }
         Poll::Ready(if let State::Lost(error) = &self.state { Err(error.clone()) } else { Ok(()) })
     }
@@ -154,7 +173,7 @@ impl Remote {
             (None, Err(_)) if self.is_repairing => Call::new(0..self.envs.len(), Method::Start),
             (Some(call @ Call { method: Method::Repair(_) | Method::Close, .. }), Err(loss)) => {
                 if was_busy && loss.kind() == ErrorKind::Timeout {
-                    let stuck = loss.offset_env(self.envs.start);
+                    let stuck = loss.with_record(None).offset_env(self.envs.start);
                     log::warn!(
                         "the envs {:?} were given up without being closed, since one is stuck: {stuck}",
                         self.envs

@@ -82,6 +82,12 @@ impl Reset {
     }
 }
 
+impl From<u64> for Seeds {
+    fn from(seed: u64) -> Self {
+        Self::From(seed.into())
+    }
+}
+
 impl From<u64> for Reset {
     fn from(seed: u64) -> Self {
         Self::seed(seed)

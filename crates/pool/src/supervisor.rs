@@ -4,15 +4,33 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::task::{Poll, ready};
 
+use envyard_core::attributes::RESEED;
 use envyard_core::{
     Command, Error, ErrorKind, Event, ObservationCache, Orders, Outcome, Result, RowsMut, Seed, SeedSequence,
     Value, error,
 };
 
-use crate::call::{Call, Method, Reply};
+use crate::call::{APPLY, Call, Method, Reply};
 use crate::driver::Driver;
 use crate::remote::{MayWait, Remote, finish};
 use crate::states::{History, States};
+
+/// How many functions of `apply` a rebuilt env gets again.
+const MOST_APPLIED: usize = 256;
+
+/// Notes a write. It replaces an earlier one of its name, while functions add up: past a limit, repeats go first.
+fn note_write(writes: &mut Vec<(String, Value)>, name: &str, value: &Value) {
+    let earlier = || writes.iter().enumerate().filter(|(_, (earlier, _))| earlier == name);
+    let replaced = match name {
+        APPLY if earlier().count() < MOST_APPLIED => None,
+        APPLY => earlier().find(|(_, (_, function))| function == value).or(earlier().next()),
+        _ => earlier().next(),
+    };
+    if let Some((at, _)) = replaced {
+        writes.remove(at);
+    }
+    writes.push((name.to_owned(), value.clone()));
+}
 
 /// A driver, and what it takes to bring its envs back.
 pub(crate) struct Supervisor {
@@ -163,7 +181,7 @@ impl Supervisor {
                 return Err(error);
             }
             blamed.iter_mut().for_each(|env| env.failures += 1);
-            let cause = error.clone().offset_env(self.envs.start).to_string();
+            let cause = error.clone().with_record(None).offset_env(self.envs.start).to_string();
             log::warn!("restarting after a failure of {cause}");
             match self.call_now(Call::new(0..self.envs.len(), Method::Repair(None))) {
                 Err(next) => error = next.during("its constructor"),
@@ -199,7 +217,7 @@ impl Supervisor {
             self.setting = None;
             match method {
                 // A rebuilt env must not replay its random numbers.
-                Method::Set(name, value) if name != "np_random" => {
+                Method::Set(name, value) if name != "np_random" && name != RESEED => {
                     self.setting = Some((envs.clone(), name.clone(), value.clone()))
                 }
                 Method::Save | Method::Backup => {
@@ -213,9 +231,7 @@ impl Supervisor {
         let reply = ready!(self.driver.call(call))?;
         if let Some((envs, name, value)) = self.setting.take() {
             for env in envs {
-                let attributes = self.attributes.entry(env).or_default();
-                attributes.retain(|(earlier, _)| *earlier != name);
-                attributes.push((name.clone(), value.clone()));
+                note_write(self.attributes.entry(env).or_default(), &name, &value);
             }
         }
         reply.rebuilt.iter().try_for_each(|&env| self.set_up(env))?;

@@ -42,23 +42,32 @@ impl log::Log for Logger {
     fn flush(&self) {}
 }
 
-/// Hooks into logging and forking.
+/// Hooks into logging and forking, and offers what a replay in this process needs.
 pub fn install(module: &Bound<'_, PyModule>) -> PyResult<()> {
     if log::set_logger(&Logger).is_ok() {
         log::set_max_level(log::LevelFilter::Debug);
     }
+    module.add_function(wrap_pyfunction!(install_worker, module)?)?;
+    module.add_function(wrap_pyfunction!(crate::errors::crash_origin, module)?)?;
+    module.add_function(wrap_pyfunction!(crate::errors::crash_with_context, module)?)?;
     let hooks = PyDict::new(module.py());
     hooks.set_item("after_in_child", wrap_pyfunction!(note_fork, module)?)?;
     module.py().import("os")?.call_method("register_at_fork", (), Some(&hooks)).map(drop)
+}
+
+/// Makes the worker's modules importable in this process.
+#[pyfunction]
+pub fn install_worker(py: Python<'_>) -> PyResult<()> {
+    let boot = PyDict::new(py);
+    py.import("builtins")?.call_method1("exec", (BOOT, &boot))?;
+    boot.as_any().get_item("install")?.call1((WORKER_MODULES,)).map(drop)
 }
 
 /// Runs the worker's own code in this process.
 fn in_process(script: Py<PyAny>, signals: Signals) -> Host {
     Host::Caller(Arc::new(move |memory| {
         let server = call_or_keep(&signals, |py| {
-            let boot = PyDict::new(py);
-            py.import("builtins")?.call_method1("exec", (BOOT, &boot))?;
-            boot.as_any().get_item("install")?.call1((WORKER_MODULES,))?;
+            install_worker(py)?;
             py.import("envyard_worker.local")?
                 .call_method1("LocalServer", (memory, &script))?
                 .getattr("handle")
@@ -123,6 +132,7 @@ pub fn configure(
             let (launch, signals) = (launch.unbind(), signals.clone());
             Arc::new(move |limits| start_shards(&launch, limits, &signals)) as _
         }),
+        token: context.get_item("token")?.extract()?,
         print_to_stderr: false,
         in_process: Some(in_process(script.unbind(), signals.clone())),
         interrupt: Some(Arc::new(move |waited| watched.interrupted(waited))),

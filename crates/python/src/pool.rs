@@ -1,6 +1,6 @@
 //! A [`VecEnv`] as a Python object. The package's env classes are thin wrappers around it.
 
-use envyard::{Access, ArrayRef, Step, StepView, VecEnv};
+use envyard::{Access, ArrayRef, Step, StepView, Targets, VecEnv};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyTuple};
@@ -50,6 +50,20 @@ impl Pool {
         let (release, Held { envs, keys, spare, .. }) = (held.releases_gil(), &mut *held);
         let step = spare.insert(self.lock.run(py, release, || work(envs))?);
         Ok((to_python(py, &step.observations.value(0))?, keys.one(py, &step.infos, 0)?))
+    }
+
+    #[inline(never)]
+    fn step_masked(
+        &self,
+        envs: &mut VecEnv,
+        release: bool,
+        actions: &Given,
+        mask: &Object,
+        targets: Targets,
+    ) -> PyResult<()> {
+        let (py, mask) = (mask.py(), seeds::step_mask(mask, envs.num_envs())?);
+        let staged = envs.stage_masked(actions, &mask).or_raise()?;
+        self.lock.run(py, release, || staged.step_masked(&mask, targets))
     }
 
     fn attribute<'py>(
@@ -124,11 +138,16 @@ impl Pool {
     }
 
     /// Steps every env, and returns observations, rewards, terminated, truncated and infos.
-    fn step<'py>(&self, actions: &Object<'py>) -> PyResult<Bound<'py, PyTuple>> {
+    #[pyo3(signature = (actions, mask=None))]
+    fn step<'py>(&self, actions: &Object<'py>, mask: Option<&Object>) -> PyResult<Bound<'py, PyTuple>> {
         let (py, held) = (actions.py(), &mut *self.lock.hold()?);
         let (release, Held { envs, keys, memory, .. }) = (held.releases_gil(), held);
         let mut results = Results::fresh(py, memory, envs.spec(), envs.num_envs())?;
-        self.lock.step(py, envs, release, &Given { object: actions, is_batch: true }, results.targets())?;
+        let actions = Given { object: actions, is_batch: true };
+        match mask {
+            None => self.lock.step(py, envs, release, &actions, results.targets())?,
+            Some(mask) => self.step_masked(envs, release, &actions, mask, results.targets())?,
+        }
         let Results { observations, scalars: [rewards, terminated, truncated], .. } = results;
         let observations = observations.into_python(py, memory, envs.observation_space())?;
         (observations, rewards, terminated, truncated, keys.of_step(py, envs.view())?).into_pyobject(py)
@@ -255,6 +274,53 @@ impl Pool {
 
     fn restore_one<'py>(&self, py: Python<'py>, data: &[u8]) -> PyResult<(Object<'py>, Bound<'py, PyDict>)> {
         self.begin_one(py, |envs| envs.restore(data))
+    }
+
+    fn snapshot_env<'py>(&self, py: Python<'py>, env: usize) -> PyResult<Bound<'py, PyBytes>> {
+        Ok(PyBytes::new(py, &self.lock.with_envs(py, |envs| envs.snapshot_env(env))?))
+    }
+
+    fn restore_env<'py>(
+        &self,
+        py: Python<'py>,
+        env: usize,
+        data: &[u8],
+    ) -> PyResult<(Object<'py>, Bound<'py, PyDict>)> {
+        self.begin(py, |envs, rows| envs.restore_env_raw(env, data, rows))
+    }
+
+    fn copy_env(&self, py: Python<'_>, source: usize, targets: Vec<usize>) -> PyResult<()> {
+        self.lock.with_envs(py, |envs| envs.copy_env(source, &targets))
+    }
+
+    fn reseed(&self, py: Python<'_>, seed: Option<&Object>) -> PyResult<()> {
+        let seeds = seed.map(seeds::seeds).transpose()?.unwrap_or_default();
+        self.lock.with_envs(py, |envs| envs.reseed(seeds))
+    }
+
+    /// What a function gives for each of the envs from `first` to before `end`.
+    fn apply<'py>(&self, first: usize, end: usize, function: &Object<'py>) -> PyResult<Object<'py>> {
+        let (py, function) = (function.py(), from_python(function)?);
+        to_python(py, &self.lock.with_envs(py, |envs| envs.apply(first..end, function))?.into())
+    }
+
+    fn autoreset_options<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
+        to_python(py, &self.lock.hold()?.envs.autoreset_options().into())
+    }
+
+    fn set_autoreset_options(&self, py: Python<'_>, options: Vec<Option<Object>>) -> PyResult<()> {
+        let options = options.iter().map(|own| own.as_ref().map(dict_from_python).transpose());
+        let options = options.collect::<PyResult<Vec<_>>>()?;
+        self.lock.with_envs(py, |envs| envs.set_autoreset_options(&options))
+    }
+
+    /// The caller's waiting time, and for each part its first env, its end, and two tallies.
+    fn timings<'py>(&self, py: Python<'py>) -> PyResult<Object<'py>> {
+        let timings = self.lock.with_envs(py, VecEnv::timings)?;
+        let tally = |it: envyard::Tally| (it.count, it.total.as_secs_f64(), it.worst.as_secs_f64());
+        let parts =
+            timings.parts.iter().map(|it| (it.envs.start, it.envs.end, tally(it.steps), tally(it.resets)));
+        (timings.waiting.as_secs_f64(), Vec::from_iter(parts)).into_bound_py_any(py)
     }
 
     fn render<'py>(&self, py: Python<'py>, env: usize) -> PyResult<Object<'py>> {

@@ -25,7 +25,8 @@ fn seed(given: &Bound<'_, PyAny>) -> PyResult<Seed> {
     Ok(Seed::from_le_bytes(bytes.cast::<PyBytes>()?.as_bytes()))
 }
 
-fn seeds(given: &Bound<'_, PyAny>) -> PyResult<Seeds> {
+/// Reads one seed, or one for each env.
+pub fn seeds(given: &Bound<'_, PyAny>) -> PyResult<Seeds> {
     let is_many = given.is_instance_of::<PyList>()
         || given.is_instance_of::<PyTuple>()
         || given.is_instance_of::<pyo3::types::PyRange>()
@@ -38,26 +39,23 @@ fn seeds(given: &Bound<'_, PyAny>) -> PyResult<Seeds> {
 }
 
 /// Refuses a mask as Gymnasium does.
-fn mask(given: &Bound<'_, PyAny>, num_envs: usize) -> PyResult<Vec<bool>> {
+fn mask(name: &str, given: &Bound<'_, PyAny>, num_envs: usize) -> PyResult<Vec<bool>> {
     let Ok(array) = given.cast::<PyUntypedArray>() else {
-        return Err(PyTypeError::new_err(format!(
-            "options['reset_mask'] must be a NumPy array, not {}",
-            given.get_type()
-        )));
+        return Err(PyTypeError::new_err(format!("{name} must be a NumPy array, not {}", given.get_type())));
     };
     if array.shape() != [num_envs] {
         let shape = array.shape();
-        return Err(PyValueError::new_err(format!(
-            "options['reset_mask'] must have shape [{num_envs}], not {shape:?}"
-        )));
+        return Err(PyValueError::new_err(format!("{name} must have shape [{num_envs}], not {shape:?}")));
     }
     match array.cast::<PyArray1<bool>>() {
         Ok(mask) => Ok(mask.try_readonly()?.as_array().to_vec()),
-        Err(_) => Err(PyTypeError::new_err(format!(
-            "options['reset_mask'] must have dtype bool, not {}",
-            array.dtype()
-        ))),
+        Err(_) => Err(PyTypeError::new_err(format!("{name} must have dtype bool, not {}", array.dtype()))),
     }
+}
+
+/// Reads the mask of a step, which may be a list too.
+pub fn step_mask(given: &Bound<'_, PyAny>, num_envs: usize) -> PyResult<Vec<bool>> {
+    if given.is_instance_of::<PyList>() { given.extract() } else { mask("mask", given, num_envs) }
 }
 
 /// Reads the arguments. With `num_envs`, the option `reset_mask` is ours, not the envs'.
@@ -92,7 +90,7 @@ pub fn reset(
         let copy = PyDict::new(options.py());
         copy.update(options)?;
         if let Some((given, num_envs)) = copy.get_item("reset_mask")?.zip(num_envs) {
-            reset.mask = Some(mask(&given, num_envs)?);
+            reset.mask = Some(mask("options['reset_mask']", &given, num_envs)?);
             copy.del_item("reset_mask")?;
         }
         reset.options = Some(dict_from_python(&copy)?);

@@ -1,12 +1,13 @@
 //! What scripts and wrappers use of ale-py's `AtariEnv`, and of the `ALEInterface` that is its `ale`.
 
 use envyard_console::SCREEN_WIDTH;
-use envyard_core::attributes::{generator, method, missing, namespace, read_only};
+use envyard_core::attributes::{RESEED, generator, method, missing, namespace, read_only};
 use envyard_core::snapshot::{Reader, Writer};
-use envyard_core::{Access, Array, DType, Result, Value, bail, error};
+use envyard_core::{Access, Array, DType, Result, Seed, Value, bail, error};
 
 use super::{Env, NativeEnvs};
 use crate::arguments::ObservationType;
+use crate::seeding::Seeds;
 use crate::{Action, EmulatorState};
 
 /// A method of `ale`, with its positional arguments.
@@ -25,6 +26,13 @@ impl NativeEnvs {
         let env = &mut self.envs[index];
         match name {
             "ale" => namespace(name, access),
+            RESEED => {
+                let Access::Set(Value::Bytes(seed)) = access else { return Err(missing(name)) };
+                let seeds = Seeds::derive(&Seed::from_le_bytes(seed));
+                env.skips.iter_mut().for_each(|skips| *skips = seeds.generator());
+                env.emulator.reseed(seeds.emulator);
+                Ok(Value::None)
+            }
             "ram" => env.ram_attribute(access),
             // A recipe draws its no-ops from a generator of its own.
             "np_random" if !self.has_recipe => {

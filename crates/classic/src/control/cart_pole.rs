@@ -10,64 +10,89 @@ use envyard_core::{
 use serde::{Deserialize, Serialize};
 
 use super::lanes::{Block, Body, step_together};
+use super::parameters::{Changed, Parameters, parameters};
 use super::start_bounds;
 use crate::attributes::State;
 use crate::saved::restore;
 
-const GRAVITY: f64 = 9.8;
-const POLE_MASS: f64 = 0.1;
-const TOTAL_MASS: f64 = POLE_MASS + 1.0;
-/// From the pivot to the pole's centre.
-const HALF_LENGTH: f64 = 0.5;
-const POLE_MOMENT: f64 = POLE_MASS * HALF_LENGTH;
-const FORCE: f64 = 10.0;
-const SECONDS_PER_STEP: f64 = 0.02;
 pub const MAX_POSITION: f64 = 2.4;
 pub const MAX_ANGLE: f64 = 12.0 * 2.0 * PI / 360.0;
 const START: (f64, f64) = (-0.05, 0.05);
+
+// The reference works out the total mass and the moment only once, so they do not follow the others.
+parameters!(Physics {
+    gravity: "gravity" = 9.8,
+    cart_mass: "masscart" = 1.0,
+    pole_mass: "masspole" = 0.1,
+    total_mass: "total_mass" = 0.1 + 1.0,
+    /// From the pivot to the pole's centre.
+    half_length: "length" = 0.5,
+    pole_moment: "polemass_length" = 0.1 * 0.5,
+    force: "force_mag" = 10.0,
+    seconds_per_step: "tau" = 0.02,
+    max_angle: "theta_threshold_radians" = MAX_ANGLE,
+    max_position: "x_threshold" = MAX_POSITION,
+});
+
+impl Parameters for Physics {}
 
 #[derive(Serialize, Deserialize)]
 pub struct CartPole {
     /// Position, velocity, angle and angular velocity.
     pub state: [f64; 4],
     sutton_barto_reward: bool,
+    #[serde(default)]
+    changed: Changed<Physics>,
 }
 
 impl CartPole {
     pub fn new(args: &mut Args) -> Result<Self> {
-        Ok(Self { state: [0.0; 4], sutton_barto_reward: args.bool("sutton_barto_reward", false)? })
+        let sutton_barto_reward = args.bool("sutton_barto_reward", false)?;
+        Ok(Self { state: [0.0; 4], sutton_barto_reward, changed: Changed::default() })
     }
 }
 
 impl Body<4> for CartPole {
+    type Parameters = Physics;
+
+    #[inline(always)]
+    fn changed(&self) -> &Changed<Physics> {
+        &self.changed
+    }
+
     #[inline(always)]
     fn state(&self) -> [f64; 4] {
         self.state
     }
 
     #[inline(always)]
-    fn physics<const N: usize, const WIDE: bool>(state: &Block<4, N>, action: &[f64; N]) -> Block<4, N> {
+    fn physics<const N: usize, const WIDE: bool>(
+        state: &Block<4, N>,
+        action: &[f64; N],
+        own: &Physics,
+    ) -> Block<4, N> {
         let [position, velocity, angle, spin] = state;
         let (sines, cosines) = Math::<WIDE>::sin_cos(angle);
         let mut next = [[0.0; N]; 4];
         for i in 0..N {
-            let (sin, cos, force) = (sines[i], cosines[i], if action[i] == 1.0 { FORCE } else { -FORCE });
-            let push = (force + POLE_MOMENT * (spin[i] * spin[i]) * sin) / TOTAL_MASS;
-            let inertia = HALF_LENGTH * (4.0 / 3.0 - POLE_MASS * (cos * cos) / TOTAL_MASS);
-            let angular_acceleration = (GRAVITY * sin - cos * push) / inertia;
-            let acceleration = push - POLE_MOMENT * angular_acceleration * cos / TOTAL_MASS;
-            next[0][i] = position[i] + SECONDS_PER_STEP * velocity[i];
-            next[1][i] = velocity[i] + SECONDS_PER_STEP * acceleration;
-            next[2][i] = angle[i] + SECONDS_PER_STEP * spin[i];
-            next[3][i] = spin[i] + SECONDS_PER_STEP * angular_acceleration;
+            let (sin, cos, force) =
+                (sines[i], cosines[i], if action[i] == 1.0 { own.force } else { -own.force });
+            let push = (force + own.pole_moment * (spin[i] * spin[i]) * sin) / own.total_mass;
+            let inertia = own.half_length * (4.0 / 3.0 - own.pole_mass * (cos * cos) / own.total_mass);
+            let angular_acceleration = (own.gravity * sin - cos * push) / inertia;
+            let acceleration = push - own.pole_moment * angular_acceleration * cos / own.total_mass;
+            next[0][i] = position[i] + own.seconds_per_step * velocity[i];
+            next[1][i] = velocity[i] + own.seconds_per_step * acceleration;
+            next[2][i] = angle[i] + own.seconds_per_step * spin[i];
+            next[3][i] = spin[i] + own.seconds_per_step * angular_acceleration;
         }
         next
     }
 
     #[inline(always)]
-    fn accept(&mut self, next: [f64; 4]) -> Transition {
+    fn accept(&mut self, next: [f64; 4], own: &Physics) -> Transition {
         self.state = next;
-        let terminated = (next[0].abs() > MAX_POSITION) | (next[2].abs() > MAX_ANGLE);
+        let terminated = (next[0].abs() > own.max_position) | (next[2].abs() > own.max_angle);
         let reward = if self.sutton_barto_reward { -i32::from(terminated) } else { 1 };
         Transition::new(reward.into(), terminated)
     }
@@ -101,6 +126,9 @@ impl Env for CartPole {
     }
 
     fn attribute(&mut self, name: &str, access: Access) -> Result<Value> {
+        if let Some(answer) = self.changed.attribute(name, access) {
+            return answer;
+        }
         State::array(self.state, false)
             .attribute(name, access, |state| state.doubles().map(|numbers| self.state = numbers))
     }
@@ -115,6 +143,7 @@ impl Env for CartPole {
     }
 
     fn restore(&mut self, saved: Self) -> Result<()> {
-        restore(self, [("state", !saved.state.iter().any(|x| x.is_nan()))], saved)
+        let is_number = !saved.state.iter().any(|x| x.is_nan());
+        restore(self, [("state", is_number), ("parameter", saved.changed.are_possible())], saved)
     }
 }

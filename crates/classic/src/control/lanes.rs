@@ -3,6 +3,8 @@
 use envyard_core::{Command, Outcome, Result, Rows, Transition};
 use fearless_simd::Simd;
 
+use super::parameters::{Changed, Named, Parameters, any_env_is_changed};
+
 /// `N` lanes of each of `K` quantities.
 pub type Block<const K: usize, const N: usize> = [[f64; N]; K];
 
@@ -10,24 +12,44 @@ pub type Block<const K: usize, const N: usize> = [[f64; N]; K];
 ///
 /// `K` counts what the physics works out: the next state, and then anything else that the env keeps.
 pub trait Body<const K: usize> {
+    /// What scripts can set.
+    type Parameters: Parameters;
+
+    /// This body's own.
+    fn changed(&self) -> &Changed<Self::Parameters>;
+
     /// The state.
     fn state(&self) -> [f64; 4];
 
     /// One step of `N` bodies. See [`Math`](envyard_core::math::Math) for `WIDE`.
-    fn physics<const N: usize, const WIDE: bool>(state: &Block<4, N>, action: &[f64; N]) -> Block<K, N>;
+    fn physics<const N: usize, const WIDE: bool>(
+        state: &Block<4, N>,
+        action: &[f64; N],
+        parameters: &Self::Parameters,
+    ) -> Block<K, N>;
 
     /// Takes one lane of the physics' result.
-    fn accept(&mut self, next: [f64; K]) -> Transition;
+    fn accept(&mut self, next: [f64; K], parameters: &Self::Parameters) -> Transition;
 
     /// Steps this body alone.
     #[inline]
     fn step_alone(&mut self, action: i64) -> Transition {
-        let next = Self::physics::<1, false>(&self.state().map(|x| [x]), &[action as f64]);
-        self.accept(next.map(|[x]| x))
+        match self.changed().get() {
+            None => self.step_with(action, &Self::Parameters::DEFAULT),
+            Some(own) => self.step_with(action, &own),
+        }
+    }
+
+    /// Steps this body alone, with these parameters.
+    #[inline(always)]
+    fn step_with(&mut self, action: i64, parameters: &Self::Parameters) -> Transition {
+        let next = Self::physics::<1, false>(&self.state().map(|x| [x]), &[action as f64], parameters);
+        self.accept(next.map(|[x]| x), parameters)
     }
 }
 
-/// Steps the bodies whose command is a step, and returns true; or returns false if SIMD would not pay.
+/// Steps the bodies whose command is a step, and returns true; or returns false if SIMD would not pay, or
+/// some body has parameters of its own.
 pub fn step_together<const K: usize, B: Body<K>>(
     bodies: &mut [B],
     commands: &[Command],
@@ -35,6 +57,9 @@ pub fn step_together<const K: usize, B: Body<K>>(
     outcome: &mut Outcome,
 ) -> Result<bool> {
     if bodies.len() < 4 || !cfg!(target_env = "gnu") {
+        return Ok(false);
+    }
+    if any_env_is_changed() && bodies.iter().any(|body| body.changed().is_any()) {
         return Ok(false);
     }
     #[cfg(target_arch = "x86_64")]
@@ -105,7 +130,7 @@ fn step_block<const K: usize, const N: usize, B: Body<K>>(
         [state[0][lane], state[1][lane], state[2][lane], state[3][lane]] = bodies[env].state();
         action[lane] = f64::from(actions[env] as i32);
     }
-    let next = B::physics::<N, true>(&state, &action);
+    let next = B::physics::<N, true>(&state, &action, &B::Parameters::DEFAULT);
     let rewards = &mut outcome.rewards[envs.clone()];
     let (terminated, over) = (&mut outcome.terminated[envs.clone()], &mut outcome.over[envs]);
     for lane in 0..count {
@@ -115,7 +140,8 @@ fn step_block<const K: usize, const N: usize, B: Body<K>>(
             for quantity in 0..K {
                 own[quantity] = next[quantity][lane];
             }
-            let (transition, steps) = (bodies[lane].accept(own), commands[lane] == Command::Step);
+            let (transition, steps) =
+                (bodies[lane].accept(own, &B::Parameters::DEFAULT), commands[lane] == Command::Step);
             rewards[lane] = f64::from_bits(transition.reward.to_bits() * u64::from(steps));
             terminated[lane] = steps & transition.terminated;
             over[lane] = terminated[lane];

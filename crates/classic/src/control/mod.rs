@@ -4,6 +4,7 @@ mod acrobot;
 pub mod cart_pole;
 mod lanes;
 pub mod mountain_car;
+mod parameters;
 pub mod pendulum;
 
 use envyard_core::{Dict, Result, Value, bail, error};

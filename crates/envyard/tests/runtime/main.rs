@@ -7,6 +7,7 @@ mod model;
 mod pool;
 mod python_envs;
 mod recorders;
+mod search;
 mod snapshots;
 mod texts;
 

@@ -48,6 +48,7 @@ impl Layer for SameStep {
 
     fn orders<'a>(&'a self, given: &Orders<'a>) -> Option<Orders<'a>> {
         self.has_reset.then(|| Orders {
+            options: given.options,
             live: given.live,
             recording: given.recording,
             ..Orders::bare(&self.commands)

@@ -40,7 +40,7 @@ impl VecEnv {
             }
         }
         let mut incoming = in_flight.incoming.rows_mut();
-        take_actions(chunks, &self.spec, actions, incoming.slice(0..env_ids.len()), |at| env_ids[at])
+        take_actions(chunks, &self.spec, actions, incoming.slice(0..env_ids.len()), None, |at| env_ids[at])
             .map_err(|error| error.offset_env(options.first_env))?;
         for (at, &row) in env_ids.iter().enumerate() {
             self.actions.rows_mut().slice(row..row + 1).copy_from(incoming.view().slice(at..at + 1), None);
@@ -58,10 +58,12 @@ impl VecEnv {
     }
 
     fn receive(&mut self, wanted: usize) -> Result<(Step, Vec<usize>)> {
+        let started = self.start_waiting();
         let Some(in_flight) = self.in_flight.as_mut().filter(|_| wanted > 0) else {
             bail!(InvalidState, "no step is in flight, so `recv` would wait for ever; `send` actions first")
         };
         let batch = in_flight.receive(&mut self.chunks, self.actions.rows(), wanted);
+        self.stop_waiting(started);
         self.settle(batch.as_ref().map(drop).map_err(Clone::clone)).and(batch)
     }
 

@@ -1,11 +1,13 @@
 //! The pool that users hold.
 
 mod calls;
+mod changes;
 mod first_ready;
 mod learning;
 mod snapshots;
 
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use envyard_core::{
     ActionSink, Actions, Autoreset, Blueprint, Columns, Dict, Error, Generator, Result, Roster, Rows,
@@ -20,6 +22,7 @@ use crate::options::{PoolOptions, Workers};
 use crate::reset::Reset;
 use crate::scheduler::Scheduler;
 use crate::step::{Step, StepView, Targets};
+use crate::timings::Timer;
 
 enum State {
     /// Not yet reset.
@@ -49,6 +52,8 @@ pub struct VecEnv {
     /// That of a snapshot of the whole pool.
     header: std::cell::OnceCell<envyard_core::snapshot::Header>,
     viewer: Option<Viewer>,
+    /// With the option `timings`, how long the caller has waited.
+    waiting: Option<Duration>,
     /// The process that owns the threads and workers, and whether there are any.
     owner: u32,
     is_concurrent: bool,
@@ -58,7 +63,10 @@ impl VecEnv {
     /// Builds the envs. Most users call `envyard::make_vec` instead.
     #[doc(hidden)]
     pub fn new(envs: impl Into<Envs>, options: PoolOptions) -> Result<Self> {
-        let Envs { blueprint, remotes, are_shards, workers } = envs.into();
+        let Envs { mut blueprint, remotes, are_shards, workers } = envs.into();
+        if options.timings && remotes.is_empty() {
+            blueprint.layers.insert(0, Arc::new(|inner| Ok(Box::new(Timer::new(inner.num_envs())))));
+        }
         let (chunks, scheduler, is_concurrent) = assemble(&blueprint, remotes, are_shards, &options)?;
         let spec = chunks[0].spec().clone();
         let (actions, has_finals) =
@@ -72,6 +80,7 @@ impl VecEnv {
             merged: None,
             header: Default::default(),
             viewer: None,
+            waiting: options.timings.then_some(Duration::ZERO),
             owner: std::process::id(),
             is_concurrent,
             spec,
@@ -129,7 +138,7 @@ impl VecEnv {
     }
 
     /// Each agent's spaces. Fails if the envs have a single agent.
-    pub fn roster(&self) -> Result<&std::sync::Arc<Roster>> {
+    pub fn roster(&self) -> Result<&Arc<Roster>> {
         let single =
             || error!(InvalidArgument, "{} has a single agent: use make or make_vec", self.options.id);
         self.spec.roster.as_ref().ok_or_else(single)
@@ -173,6 +182,14 @@ impl VecEnv {
     pub fn step(&mut self, actions: &(impl Actions + ?Sized)) -> Result<Step> {
         let mut step = self.blank_step();
         self.step_into(actions, &mut step).map(|()| step)
+    }
+
+    /// Steps the marked envs. The others keep their observations, with no reward, flag or info, and ignore their actions.
+    pub fn step_masked(&mut self, actions: &(impl Actions + ?Sized), mask: &[bool]) -> Result<Step> {
+        let mut step = self.blank_step();
+        self.stage_masked(actions, mask)?.step_masked(mask, step.targets())?;
+        complete(&self.chunks, &mut step);
+        Ok(step)
     }
 
     /// Steps every env, and overwrites the results of an earlier call. Native envs then allocate nothing.
@@ -249,7 +266,11 @@ impl VecEnv {
     /// Asks something of some envs, side by side, and gives an error its address.
     fn ask(&mut self, call: Call) -> Result<Reply> {
         let (name, has_episodes) = (call.method.name(), !matches!(call.method, Method::Repair(_)));
-        let error = match self.scheduler.call(&mut self.chunks, call) {
+        // A call that is for one chunk wakes no thread.
+        let only = self.chunks.partition_point(|chunk| chunk.chunk.rows.end <= call.envs.start);
+        let is_for_one = self.chunks.get(only).is_some_and(|chunk| call.envs.end <= chunk.chunk.rows.end);
+        let chunks = if is_for_one { &mut self.chunks[only..=only] } else { &mut self.chunks[..] };
+        let error = match self.scheduler.call(chunks, call) {
             Ok(reply) => return Ok(reply),
             Err(error) if error.kind() == envyard_core::ErrorKind::Interrupted => {
                 self.state = State::Broken(error.clone());
@@ -268,7 +289,7 @@ impl VecEnv {
     fn repair(&mut self) -> Result<()> {
         self.drain()?;
         let State::Broken(cause) = &self.state else { return Ok(()) };
-        let cause = cause.clone();
+        let cause = cause.clone().with_record(None);
         let mut rebuilt = self.ask(Call::new(0..self.num_envs(), Method::Repair(None)))?.rebuilt;
         for &row in &rebuilt {
             let ((chunk, env), has_failed) =
@@ -298,33 +319,59 @@ impl VecEnv {
         let shared = reset.options.iter().map(|options| (0, options));
         let own =
             reset.each_options.iter().enumerate().filter_map(|(row, options)| Some((row, options.as_ref()?)));
-        for (row, options) in shared.chain(own) {
+        self.check_options(shared.chain(own))?;
+        self.run(|chunk| chunk.plan_reset(reset, mask), false, Targets::observations(observations))
+    }
+
+    /// Lets envs refuse their reset options before any moves.
+    fn check_options<'a>(&mut self, each: impl Iterator<Item = (usize, &'a Dict)>) -> Result<()> {
+        for (row, options) in each {
             match self.ask(Call::new(row..row + 1, Method::CheckOptions(options.clone()))) {
                 // The reset finds such a failure again, and can deal with it.
                 Err(error) if !error.is_env_fault() => return Err(error),
                 _ => {}
             }
         }
-        self.run(|chunk| chunk.plan_reset(reset, mask), false, Targets::observations(observations))
+        Ok(())
     }
 
     /// The first half of a step, for bindings: checks the actions and takes a copy. No env moves.
     #[inline]
     #[doc(hidden)]
     pub fn stage(&mut self, actions: &(impl Actions + ?Sized)) -> Result<Staged<'_>> {
+        self.accept_actions(actions, None).map(|()| Staged(self))
+    }
+
+    /// The same for a step of the envs in `mask`, whose second half is [`Staged::step_masked`].
+    #[doc(hidden)]
+    pub fn stage_masked(&mut self, actions: &(impl Actions + ?Sized), mask: &[bool]) -> Result<Staged<'_>> {
+        self.accept_actions(actions, Some(mask)).map(|()| Staged(self))
+    }
+
+    /// Checks and takes the actions of the envs in `mask`, or of all.
+    #[inline(always)]
+    fn accept_actions(&mut self, actions: &(impl Actions + ?Sized), mask: Option<&[bool]>) -> Result<()> {
         self.expect_running()?;
         self.expect_received()?;
         let (chunks, options) = (&self.chunks, &self.options);
+        if let Some(mask) = mask.filter(|mask| mask.len() != options.num_envs) {
+            bail!(
+                InvalidArgument,
+                "a mask needs {} entries, one for each env, not {}",
+                options.num_envs,
+                mask.len()
+            );
+        }
         if options.autoreset == Autoreset::Disabled {
             for chunk in chunks.iter().filter(|chunk| chunk.outcome.over.contains(&true)) {
-                if let Some(env) = chunk.outcome.over.iter().position(|&over| over) {
-                    return Err(needs_reset(options.first_env + chunk.chunk.rows.start + env));
+                let mut rows = chunk.chunk.rows.clone().zip(&chunk.outcome.over);
+                if let Some((row, _)) = rows.find(|&(row, &over)| over && mask.is_none_or(|mask| mask[row])) {
+                    return Err(needs_reset(options.first_env + row));
                 }
             }
         }
-        take_actions(chunks, &self.spec, actions, self.actions.rows_mut(), |row| row)
-            .map_err(|error| error.offset_env(options.first_env))?;
-        Ok(Staged(self))
+        take_actions(chunks, &self.spec, actions, self.actions.rows_mut(), mask, |row| row)
+            .map_err(|error| error.offset_env(options.first_env))
     }
 
     /// Takes every chunk through a plan, and writes the results.
@@ -335,7 +382,7 @@ impl VecEnv {
         has_actions: bool,
         mut targets: Targets,
     ) -> Result<()> {
-        let (actions, slots) = (self.actions.rows(), self.spec.slots());
+        let (actions, slots, started) = (self.actions.rows(), self.spec.slots(), self.start_waiting());
         let share_of = |rows: std::ops::Range<usize>| {
             (
                 targets.take_front(rows.len(), slots),
@@ -348,8 +395,21 @@ impl VecEnv {
             }
             chunk.advance(*actions, resumed).map(|advanced| advanced.and_then(|()| chunk.deliver(targets)))
         });
+        self.stop_waiting(started);
         self.settle(result)?;
         if self.viewer.is_some() { self.show() } else { Ok(()) }
+    }
+
+    #[inline]
+    fn start_waiting(&self) -> Option<Instant> {
+        self.waiting.map(|_| Instant::now())
+    }
+
+    #[inline]
+    fn stop_waiting(&mut self, started: Option<Instant>) {
+        if let Some(started) = started {
+            self.waiting = self.waiting.map(|waiting| waiting + started.elapsed());
+        }
     }
 
     /// Has `viewer` called on the caller's thread after every reset and step. Only it gets the pictures:
@@ -428,11 +488,12 @@ fn take_actions(
     spec: &Spec,
     actions: &(impl Actions + ?Sized),
     out: RowsMut,
+    mask: Option<&[bool]>,
     row_of: impl Fn(usize) -> usize,
 ) -> Result<()> {
     let ignored = |at: usize| {
         let (chunk, env) = locate(chunks, row_of(at));
-        chunks[chunk].awaits_reset(env)
+        chunks[chunk].awaits_reset(env) || mask.is_some_and(|mask| !mask[at])
     };
     let is_live = |at: usize, agent: usize| {
         let (chunk, env) = locate(chunks, row_of(at));
@@ -469,5 +530,10 @@ impl Staged<'_> {
     #[inline]
     pub fn step(self, targets: Targets) -> Result<()> {
         self.0.run(|chunk| chunk.plan_step(None), true, targets)
+    }
+
+    /// The same, with the mask that the actions were staged with.
+    pub fn step_masked(self, mask: &[bool], targets: Targets) -> Result<()> {
+        self.0.run(|chunk| chunk.plan_step(Some(&mask[chunk.chunk.rows.clone()])), true, targets)
     }
 }

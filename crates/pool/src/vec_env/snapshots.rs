@@ -37,6 +37,35 @@ impl VecEnv {
         self.restored(Some(env), snapshot)
     }
 
+    /// Makes each of `targets` a copy of the env `source`, random streams included. No other env is touched.
+    pub fn copy_env(&mut self, source: usize, targets: &[usize]) -> Result<()> {
+        self.expect_running().and(self.expect_received())?;
+        for &env in [source].iter().chain(targets) {
+            self.locate(env)?;
+            if self.options.own_settings.get(env) != self.options.own_settings.get(source) {
+                envyard_core::bail!(Snapshot, "the envs {source} and {env} were made in different ways");
+            }
+        }
+        let original = self.states_of(source..source + 1, Method::Save)?;
+        for run in targets.chunk_by(|&env, &next| next == env + 1) {
+            let (rows, mut states) = (run[0]..run[0] + run.len(), States::new(0));
+            run.iter().for_each(|_| states.append(&original, 0..1));
+            let loaded = self.load_states(rows.clone(), states, true, true);
+            self.settle(loaded.map_err(refusal))?;
+            if self.workers.is_some() {
+                self.commit(rows, true)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// [`VecEnv::restore_env`] into memory that a binding owns.
+    #[doc(hidden)]
+    pub fn restore_env_raw(&mut self, env: usize, snapshot: &[u8], observations: RowsMut) -> Result<()> {
+        self.locate(env)?;
+        self.load(Some(env), snapshot, observations)
+    }
+
     /// [`VecEnv::restore`] into memory that a binding owns. [`VecEnv::view`] has the rest.
     #[doc(hidden)]
     pub fn restore_raw(&mut self, snapshot: &[u8], observations: RowsMut) -> Result<()> {
@@ -99,14 +128,17 @@ impl VecEnv {
         ours.expect(&saved)
     }
 
-    fn state_of(&mut self, only: Option<usize>, method: Method) -> Result<Snapshot> {
-        let envs = self.rows(only);
+    fn states_of(&mut self, envs: Range<usize>, method: Method) -> Result<States> {
         let (mut states, mut chunk) = (States::new(envs.len()), self.locate(envs.start)?.0);
         states.append_each(envs.start, |row, state| {
             chunk += usize::from(row == self.chunks[chunk].chunk.rows.end);
             self.chunks[chunk].save(row - self.chunks[chunk].chunk.rows.start, state)
         })?;
-        let states = self.ask(Call { envs, method, states })?.states;
+        self.ask(Call { envs, method, states }).map(|reply| reply.states)
+    }
+
+    fn state_of(&mut self, only: Option<usize>, method: Method) -> Result<Snapshot> {
+        let states = self.states_of(self.rows(only), method)?;
         let learnt = Some((self.filter_statistics()?, self.frozen_filters()?)).filter(|_| only.is_none());
         Ok(Snapshot { is_reset: !matches!(self.state, State::Fresh), states, learnt })
     }
@@ -117,15 +149,13 @@ impl VecEnv {
         self.state_of(only, Method::Save)?.write(&*self.header(self.rows(only))?)
     }
 
-    /// Loads the states and, if the envs have them by then, writes the observations.
-    fn apply(
+    fn load_states(
         &mut self,
         envs: Range<usize>,
-        snapshot: Snapshot,
+        mut states: States,
+        is_reset: bool,
         trusted: bool,
-        out: &mut RowsMut,
     ) -> Result<()> {
-        let Snapshot { is_reset, mut states, learnt } = snapshot;
         let mut chunk = self.locate(envs.start)?.0;
         states.read_each(envs.start, false, |row, state| {
             chunk += usize::from(row == self.chunks[chunk].chunk.rows.end);
@@ -135,7 +165,29 @@ impl VecEnv {
         for (at, row) in envs.clone().enumerate().filter(|_| self.options.restarts > 0) {
             states.history(at).seed = self.last_seed(row)?.cloned();
         }
-        self.ask(Call { envs, method: Method::Load { is_reset }, states })?;
+        self.ask(Call { envs, method: Method::Load { is_reset }, states }).map(drop)
+    }
+
+    /// Closes the envs that have been replaced, or whose replacement has been undone.
+    fn commit(&mut self, rows: Range<usize>, has_loaded: bool) -> Result<()> {
+        match self.ask(Call::new(rows, Method::Commit)) {
+            Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
+            Err(error) if has_loaded => log::warn!("an env that was replaced has not closed: {error}"),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Loads the states and, if the envs have them by then, writes the observations.
+    fn put_back(
+        &mut self,
+        envs: Range<usize>,
+        snapshot: Snapshot,
+        trusted: bool,
+        out: &mut RowsMut,
+    ) -> Result<()> {
+        let Snapshot { is_reset, states, learnt } = snapshot;
+        self.load_states(envs, states, is_reset, trusted)?;
         if let Some((statistics, frozen)) = learnt {
             self.set_filter_statistics(&statistics)?;
             self.set_frozen_filters(&frozen)?;
@@ -163,23 +215,19 @@ impl VecEnv {
             State::Broken(cause) => Err(cause.clone()),
             _ => self.state_of(only, Method::Backup),
         };
-        let loaded = self.apply(rows.clone(), snapshot, self.workers.is_some(), &mut observations);
+        let loaded = self.put_back(rows.clone(), snapshot, self.workers.is_some(), &mut observations);
         match &loaded {
             Ok(()) => self.state = if is_reset { State::Running } else { State::Fresh },
             Err(error) if error.kind() == ErrorKind::Interrupted => return loaded,
             Err(error) => {
                 let undone =
-                    backup.and_then(|backup| self.apply(rows.clone(), backup, true, &mut observations));
+                    backup.and_then(|backup| self.put_back(rows.clone(), backup, true, &mut observations));
                 if undone.is_err() && !matches!(self.state, State::Fresh) {
                     self.state = State::Broken(error.clone());
                 }
             }
         }
-        match self.ask(Call::new(rows, Method::Commit)) {
-            Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
-            Err(error) if loaded.is_ok() => log::warn!("an env that was replaced has not closed: {error}"),
-            _ => {}
-        }
+        self.commit(rows, loaded.is_ok())?;
         loaded.map_err(refusal)
     }
 }
