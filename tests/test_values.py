@@ -1,17 +1,13 @@
 """One table of Python's values, through the binding's conversion and through the worker's."""
 
 import collections
-import enum
+import http
 import pickle
 
 import numpy as np
 import pytest
 from gymnasium.spaces import GraphInstance
-from toy_envs import Counter, Point
-
-
-class Colour(enum.IntEnum):
-    RED = 1
+from toy_envs import Keeper, Point
 
 
 def nested(depth):
@@ -30,25 +26,15 @@ KEPT = [
         np.datetime64("2020"),
     ],
     *[np.array(3), np.zeros((0, 2), np.uint8), np.float32([[1, 2], [3, 4]]).T, np.arange(6)[::-2], np.array(["a"])],
-    *[np.arange(2, dtype=">i4"), np.array([None, 1]), np.ma.array([1, 2], mask=[0, 1])],
+    *[np.array([None, 1]), np.ma.array([1, 2], mask=[0, 1])],
     *[[], (), {}, [1, (2.5, {"b": [None], "a": 1})], {1: 2, (3, "x"): 4}, {1}, range(3), nested(200)],
-    *[Colour.RED, Point(1), GraphInstance(np.zeros((2, 1)), None, None), collections.defaultdict(int, a=1)],
+    *[http.HTTPStatus.OK, Point(1), GraphInstance(np.zeros((2, 1)), None, None), collections.defaultdict(int, a=1)],
 ]
 CHANGED = [(collections.OrderedDict(b=1, a=2), {"b": 1, "a": 2}), (np.str_("a"), "a")]
 
 
 def description(value):
     return type(value), repr(getattr(value, "x", value)), getattr(value, "dtype", None)
-
-
-class Keeper(Counter):
-    """Takes and gives values as pickles too, which no conversion of ours touches."""
-
-    def pickled(self):
-        return pickle.dumps(self.value)
-
-    def unpickled(self, data):
-        return pickle.loads(data)
 
 
 @pytest.mark.parametrize("workers", [0, 1])

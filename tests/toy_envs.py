@@ -1,6 +1,7 @@
 """Python envs with known answers, and ways to make them misbehave. Workers import this module."""
 
 import os
+import pickle
 import signal
 import time
 
@@ -271,3 +272,13 @@ class Slow(Counter):
         self.note("closing")
         time.sleep(self.closing)
         self.note("closed")
+
+
+class Keeper(Counter):
+    """Takes and gives values as pickles too, which no conversion of ours touches."""
+
+    def pickled(self):
+        return pickle.dumps(self.value)
+
+    def unpickled(self, data):
+        return pickle.loads(data)

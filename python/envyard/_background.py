@@ -7,6 +7,9 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+# On the thread of a `BackgroundCall`, its `call` is that.
+background = threading.local()
+
 
 class Cancelled(Exception):
     """Ends the wait of a call that has been cancelled."""
@@ -28,6 +31,8 @@ class BackgroundCall(threading.Thread):
             self.run()
 
     def run(self) -> None:
+        if threading.current_thread() is self:
+            background.call = self
         began, work, self._work = time.perf_counter(), self._work, None
         try:
             self._value = work and work()
@@ -56,8 +61,7 @@ class BackgroundCall(threading.Thread):
             raise error
         return self._value
 
-
-def raise_if_cancelled() -> None:
-    """Rust calls this while it waits, as it looks for Ctrl-C, which only the main thread gets."""
-    if getattr(threading.current_thread(), "is_cancelled", False):
-        raise Cancelled
+    def raise_if_cancelled(self) -> None:
+        """Rust calls this while it waits, as it looks for Ctrl-C, which only the main thread gets."""
+        if self.is_cancelled:
+            raise Cancelled

@@ -64,9 +64,7 @@ impl Interpreter {
         command.args(self.flags.iter().filter(|flag| !ignores_variables(flag)));
         command.env_clear().envs(self.variables.iter().filter(|(name, _)| is_passed(name)).cloned());
         // The order of a set of strings, as in a Text space, must not depend on which worker has the env.
-        if is_isolated || value("PYTHONHASHSEED").is_none_or(|seed| seed == "random" || seed.is_empty()) {
-            command.env("PYTHONHASHSEED", "0");
-        }
+        command.env("PYTHONHASHSEED", "0");
         if THREAD_LIMITS.into_iter().all(|name| value(name).is_none()) {
             command.envs(THREAD_LIMITS.map(|name| (name, "1")));
         }
@@ -122,9 +120,9 @@ mod tests {
     }
 
     #[test]
-    fn the_users_hash_seed_and_thread_limit_stand() {
+    fn the_users_thread_limit_stands_and_the_hash_seed_is_ours() {
         let (_, variables) = started_with(&[], &[("PYTHONHASHSEED", "7"), ("MKL_NUM_THREADS", "4")]);
-        assert_eq!(variables, ["MKL_NUM_THREADS=4", "PYTHONHASHSEED=7"]);
+        assert_eq!(variables, ["MKL_NUM_THREADS=4", "PYTHONHASHSEED=0"]);
     }
 
     #[test]

@@ -11,7 +11,7 @@ use pyo3::types::{PyBytes, PyDict};
 
 use crate::errors::OrRaise;
 use crate::shard_link::start_shards;
-use crate::signals::{RAISE_IF_CANCELLED, Signals, call_or_keep, call_python, note_fork, on_python_thread};
+use crate::signals::{BACKGROUND, Signals, call_or_keep, call_python, note_fork, on_python_thread};
 use crate::values::{dict_from_python, option_from_python};
 
 struct Logger;
@@ -107,7 +107,7 @@ pub fn configure(
     options: &Bound<'_, PyDict>,
     context: &Bound<'_, PyDict>,
 ) -> PyResult<(Config, CallerContext, Signals)> {
-    RAISE_IF_CANCELLED.import(options.py(), "envyard._background", "raise_if_cancelled")?;
+    BACKGROUND.import(options.py(), "envyard._background", "background")?;
     let mut config = Config::new(env);
     for (name, value) in options {
         let name: String = name.extract()?;

@@ -15,8 +15,8 @@ use crate::errors::exception;
 /// use the envs, as to save a snapshot.
 const HANDLERS_WAIT: Duration = Duration::from_secs(2);
 
-/// Ends the wait of a background thread, which gets no signals.
-pub static RAISE_IF_CANCELLED: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+/// A thread-local by which to end the wait of a background thread, which gets no signals.
+pub static BACKGROUND: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
 
 static FORKS: AtomicU64 = AtomicU64::new(0);
 
@@ -86,8 +86,9 @@ impl Signals {
     /// Whether a wait that has lasted this long is to end.
     pub fn interrupted(&self, waited: Duration) -> bool {
         let run_handlers = |py: Python| {
-            if let Some(raise_if_cancelled) = RAISE_IF_CANCELLED.get(py) {
-                raise_if_cancelled.call0(py)?;
+            // On the main thread no Python code may run here, since it would run the handlers.
+            if let Some(Ok(call)) = BACKGROUND.get(py).map(|local| local.getattr(py, "call")) {
+                call.call_method0(py, "raise_if_cancelled")?;
             }
             if waited >= HANDLERS_WAIT || has_plain_ctrl_c(py)? { py.check_signals() } else { Ok(()) }
         };
