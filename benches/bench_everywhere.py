@@ -292,6 +292,7 @@ def command_line() -> Rows:
             env,
             f"--envs={envs}",
             f"--steps={steps}",
+            f"--backend={'python' if 'workers' in name else 'native'}",
             f"--python={sys.executable}",
         )
         peer = running(sys.executable, "-c", script, env, envs, steps)

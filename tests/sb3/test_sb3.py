@@ -66,7 +66,9 @@ def weights(algorithm, envs, steps, **settings):
     [
         (PPO, "CartPole-v1", "native"),
         (PPO, "LunarLander-v3", "python"),
+        (PPO, "Ant-v5", "native"),
         (SAC, "Pendulum-v1", "native"),
+        (SAC, "Hopper-v5", "native"),
         (SAC, "LunarLanderContinuous-v3", "python"),
     ],
 )

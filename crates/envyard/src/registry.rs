@@ -48,6 +48,8 @@ impl Registry {
             registry.register_family(envyard_classic::Classic);
             #[cfg(feature = "flatland")]
             registry.register_family(envyard_flatland::FlatlandFamily);
+            #[cfg(feature = "mujoco")]
+            registry.register_family(envyard_mujoco::Mujoco);
             #[cfg(feature = "atari")]
             registry.register_family(envyard_atari::Atari);
             #[cfg(feature = "minigrid")]
