@@ -10,6 +10,8 @@ from timing import ROOT
 # Where several rows match, the bar shows the least.
 BARS = [
     ("Flatland, tree observations", "flatland-rl", "flatland", "", 1),
+    ("MiniGrid, the mean", "EnvPool", "minigrid", "MiniGrid:", 0),
+    ("BabyAI, the mean", "EnvPool", "minigrid", "BabyAI:", 0),
     ("CartPole for SB3, 64 envs", "DummyVecEnv", "sb3", "CartPole", 0),
     ("CartPole, 8 envs", "Gymnasium's NumPy CartPole", "classic", r"CartPole-v1 \| 8 ", 0),
     ("CartPole, 64 envs", "Gymnasium's NumPy CartPole", "classic", r"CartPole-v1 \| 64 ", 0),
