@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING, Any
+
+from gymnasium import Space, spaces
+from numpy.typing import NDArray
 
 from . import _native
 from ._making import EnvConfig, EnvSource
@@ -26,6 +30,11 @@ def make_parallel_vec(env: EnvSource | None = None, num_envs: int | None = None,
     return ParallelVecEnv(config, config.build())
 
 
+def is_by_agent(world: Space[Any], agents: list[Any]) -> bool:
+    """Whether a world's space is a Dict by agent id, as it is when the agents' own cannot be stacked."""
+    return isinstance(world, spaces.Dict) and set(world.keys()) == set(agents)
+
+
 class ParallelVecEnv(VecEnv):
     """Worlds that step together. `make_parallel_vec` builds one.
 
@@ -40,3 +49,20 @@ class ParallelVecEnv(VecEnv):
         super().__init__(config, pool)
         self.possible_agents: list[Any] = pool.describe()["agents"]
         self.spec = None
+
+    @functools.cached_property
+    def state_space(self) -> Space[Any]:
+        """The space of one world's global state."""
+        space: Space[Any] = self._pool.get_attr(0, "state_space")
+        return space
+
+    def state(self) -> NDArray[Any]:
+        """Each world's global state after the latest reset or step, as `[env, ...]`.
+
+        From the first call on, worlds send it with every step, as `infos["global_state"]`.
+        """
+        try:
+            states: NDArray[Any] = self._config.native.World.state(self._pool)
+            return states
+        except AttributeError as error:
+            raise NotImplementedError(str(error)) from None

@@ -21,12 +21,11 @@ else:
 ByAgent = dict[Any, Any]
 
 
-class ParallelEnv(SingleEnvOwner, Base):
-    """One world. `make_parallel` builds it. The episode is over when `agents` is empty."""
+class WorldOwner(SingleEnvOwner):
+    """What PettingZoo's two interfaces have in common."""
 
     _HAS_MANY_AGENTS = True
     _NOT_COPIED = (*SingleEnvOwner._NOT_COPIED, "_world")
-    _SHARED = (*SingleEnvOwner._SHARED, "agents")
 
     _world: _native.World
     _spaces: dict[Any, tuple[Space[Any], Space[Any]]]
@@ -42,12 +41,6 @@ class ParallelEnv(SingleEnvOwner, Base):
                 self._spaces = {agent: (observations[agent], actions[agent]) for agent in facts["agents"]}
         own = {"possible_agents": facts["agents"], "render_mode": config.render_mode(pool)}
         vars(self).update(own, metadata={"render_modes": [], **facts["metadata"]})
-        self._bind_step(ParallelEnv, self._world.step)
-
-    @property
-    def agents(self) -> list[Any]:
-        """The agents that act in the next step."""
-        return self._world.agents()
 
     def observation_space(self, agent: Any) -> Space[Any]:
         """One agent's observation space: the same object every time."""
@@ -72,18 +65,6 @@ class ParallelEnv(SingleEnvOwner, Base):
             self._spaces[agent] = self._world.spaces(agent)
         return self._spaces[agent]
 
-    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[ByAgent, ByAgent]:
-        """Starts an episode, and returns the first agents' observations and infos."""
-        return self._followed_reset(lambda seed, options: self._world.reset(seed, options), seed, options)
-
-    def step(self, actions: Mapping[Any, Any]) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
-        """Takes the live agents' actions. An agent is reported on the step that ends it, and never after."""
-        return self._followed_step(self._world.step, actions)
-
-    def restore(self, data: bytes) -> tuple[ByAgent, ByAgent]:
-        """Returns to a snapshot, and gives its observations and infos. For a Python env this runs its pickle."""
-        return self._followed_restore(self._world.restore, data)
-
     def state(self) -> Any:
         """The env's view of the whole world, if it has one."""
         try:
@@ -100,3 +81,36 @@ class ParallelEnv(SingleEnvOwner, Base):
         if name == "possible_agents" and list(value) != self.possible_agents:
             raise AttributeError("`possible_agents` is fixed when the env is made")
         super().__setattr__(name, value)
+
+
+class ParallelEnv(WorldOwner, Base):
+    """One world. `make_parallel` builds it. The episode is over when `agents` is empty."""
+
+    _SHARED = (*WorldOwner._SHARED, "agents")
+
+    def __init__(self, config: EnvConfig, pool: _native.Pool) -> None:
+        WorldOwner.__init__(self, config, pool)
+        self._bind_step(ParallelEnv, self._world.step)
+
+    @property
+    def agents(self) -> list[Any]:
+        """The agents that act in the next step."""
+        return self._world.agents()
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[ByAgent, ByAgent]:
+        """Starts an episode, and returns the first agents' observations and infos."""
+        return self._followed_reset(lambda seed, options: self._world.reset(seed, options), seed, options)
+
+    def step(self, actions: Mapping[Any, Any]) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
+        """Takes the live agents' actions. An agent is reported on the step that ends it, and never after."""
+        return self._followed_step(self._world.step, actions)
+
+    def restore(self, data: bytes) -> tuple[ByAgent, ByAgent]:
+        """Returns to a snapshot, and gives its observations and infos. For a Python env this runs its pickle."""
+        return self._followed_restore(self._world.restore, data)
+
+
+class GameByAgent(ParallelEnv):
+    """A turn-based game in the same shape, whose `agents` is its mover. Ignore the observations of those who wait."""
+
+    _TAKES_TURNS = True

@@ -30,13 +30,16 @@ class PoolOwner:
 
     # A copy makes these anew, and takes over all other attributes.
     _NOT_COPIED: tuple[str, ...] = ("_config", "_pool", "_attributes", "_native_step")
-    _HAS_MANY_AGENTS = False
+    _HAS_MANY_AGENTS = _TAKES_TURNS = False
 
     def __init__(self, config: EnvConfig, pool: _native.Pool) -> None:
         facts = pool.describe()
         vars(self).update(_config=config, _pool=pool, _attributes={}, backend=facts["backend"])
-        if bool(facts["agents"]) != self._HAS_MANY_AGENTS:
+        takes_turns = config.native.World.takes_turns(pool)
+        if (bool(facts["agents"]), takes_turns) != (self._HAS_MANY_AGENTS, self._TAKES_TURNS):
             pool.close()
+            if takes_turns:
+                raise ValueError(f"{config.id or 'the env'} is an AEC env: use make_aec or make_aec_vec")
             many, one = "many agents: use make_parallel or make_parallel_vec", "a single agent: use make or make_vec"
             raise ValueError(f"{config.id or 'the env'} has {many if facts['agents'] else one}")
 

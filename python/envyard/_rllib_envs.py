@@ -11,7 +11,10 @@ from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 from gymnasium.wrappers.vector import DictInfoToList
 from ray.rllib.env import multi_agent_env, vector_env
 
+from ._aec import in_turns
+from ._making import EnvConfig
 from ._parallel import make_parallel
+from ._parallel_env import GameByAgent
 from ._pool_owner import attribute_of
 from ._vec_env import LazyVectorEnv, make_vec
 
@@ -111,11 +114,17 @@ class GymnasiumVectorEnv(_FirstSeed, _Pool):
         return super().reset(seed=self._seed_for_reset(seed), options=options)
 
 
+def _make_game(env: Any = None, **options: Any) -> GameByAgent:
+    config = in_turns(EnvConfig.of_one(env, options))
+    return GameByAgent(config, config.build())
+
+
 class MultiAgentEnv(_FirstSeed, multi_agent_env.MultiAgentEnv):  # type: ignore[misc]
     """One world, whose attributes it reads and writes. `settings` are the arguments of `envyard.make_parallel`."""
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
-        world = make_parallel(**in_the_runner(settings))
+        self._takes_turns = bool(settings.get("turn_based"))
+        world = (_make_game if self._takes_turns else make_parallel)(**in_the_runner(settings))
         if settings.get("filters"):
             expect_frozen(settings, world.filter_statistics())
         self.possible_agents = list(world.possible_agents)
@@ -154,7 +163,15 @@ class MultiAgentEnv(_FirstSeed, multi_agent_env.MultiAgentEnv):  # type: ignore[
         seed = self._seed_for_reset(seed)
         observations, infos = self._by_agent(*self.world.reset(seed=seed, options=options or None))
         self.agents = list(observations)
+        self._leave_out_waiting({}, {}, observations, infos)
         return observations, infos
+
+    def _leave_out_waiting(self, terminated: ByAgent, truncated: ByAgent, *dicts: ByAgent) -> None:
+        """RLlib asks for an action from whoever has an observation."""
+        if self._takes_turns:
+            for agent in set(self.agents).difference(self.world.agents):
+                for each in () if terminated.get(agent) or truncated.get(agent) else dicts:
+                    del each[agent]
 
     def step(self, action_dict: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
         """Steps the live agents. One that has ended is in no later dict."""
@@ -162,6 +179,7 @@ class MultiAgentEnv(_FirstSeed, multi_agent_env.MultiAgentEnv):  # type: ignore[
         observations, infos = self._by_agent(observations, infos)
         # RLlib wants whoever is reported to be among the agents, so they leave one step later than in PettingZoo.
         self.agents = list(observations)
+        self._leave_out_waiting(terminated, truncated, observations, infos)
         is_over = not self.world.agents
         is_cut_short = is_over and any(truncated[agent] and not terminated[agent] for agent in truncated)
         if is_cut_short:

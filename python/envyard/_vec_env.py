@@ -317,6 +317,14 @@ class VecEnv(PoolOwner, LazyVectorEnv):
         """Where the time has gone so far. Needs the option `timings=True`."""
         return timings_of(self._pool)
 
+    def action_masks(self) -> Flags:
+        """Which actions are legal now, as `[env, action]`. Where agents act at once, as `[env, agent, action]`.
+
+        Envs give them as `action_mask` in the observation or the info, or through a method `action_masks`.
+        """
+        masks: Flags = self._config.native.World.action_masks(self._pool)
+        return masks
+
     def render(self) -> tuple[Any, ...]:
         """Each env's picture or text."""
         return self._pool.render_first(self.num_envs)

@@ -39,6 +39,8 @@ def configure(config: Config, /, env: EnvSource | None = None, *, adapt_frames: 
     probe = wanted.with_options(**in_the_runner(wanted.options)).build()
     agents = probe.describe()["agents"]
     has_agents = bool(agents)
+    if wanted.native.World.takes_turns(probe):
+        wanted = wanted.with_options(turn_based=True)
     statistics = probe.filter_statistics()
     spaces = [pair[0] for pair in map(wanted.native.World(probe).spaces, agents)] if has_agents else [probe.spaces()[0]]
     probe.close()

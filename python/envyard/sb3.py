@@ -6,7 +6,7 @@ import functools
 import itertools
 import os
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,8 +17,10 @@ from stable_baselines3.common.monitor import Monitor
 from . import _vec_env
 from ._making import EnvConfig, EnvSource
 from ._sb3_monitor import MonitoredFactory, MonitorFiles, monitor_path
+from ._sb3_parallel import Indices
+from ._sb3_parallel import ParallelVecEnv as ParallelVecEnv
+from ._sb3_parallel import make_parallel_vec as make_parallel_vec
 
-Indices = int | Iterable[int] | None
 Keywords = Mapping[str, Any] | None
 
 # The arguments of `Monitor` that we can honour without the wrapper itself.

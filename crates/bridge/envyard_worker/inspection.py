@@ -6,8 +6,11 @@ from typing import Any, Iterator
 
 import numpy as np
 
+from .aec import Game
+from .failure import Failure
 from .hosted import Hosted
-from .spaces import kind_of
+from .parallel import World
+from .spaces import describe, kind_of
 
 
 def inspect(hosted: Hosted, check: str) -> str | None:
@@ -16,7 +19,7 @@ def inspect(hosted: Hosted, check: str) -> str | None:
     env.action_space.seed(0)
     results = [tuple(hosted.reset(seed=0, options=None))]
     for _ in range(10):
-        observation, _, terminated, truncated, info = hosted.step(env.action_space.sample())
+        observation, _, terminated, truncated, info = hosted.step(_legal_action(hosted, *results[-1]))
         results.append((observation, info))
         if terminated or truncated:
             results.append(tuple(hosted.reset(seed=None, options=None)))
@@ -31,6 +34,38 @@ def inspect(hosted: Hosted, check: str) -> str | None:
                     "wrappers and replay buffers would see it change. Return a new one, or a copy."
                 )
     return None
+
+
+def _legal_action(hosted: Hosted, observation: Any, info: Any) -> Any:
+    env = hosted.env
+    try:
+        asked = hosted.get("action_masks")
+    except Failure:
+        asked = None
+    asked = asked() if callable(asked) else asked
+    if not isinstance(env, World):
+        return _sample(env.action_space, observation, info, asked)
+    actions = {}
+    for slot, (agent, space) in enumerate(env.action_space.items()):
+        is_by_agent = asked is not None and not isinstance(env, Game)
+        own = asked.get(agent) if isinstance(asked, dict) else asked[slot] if is_by_agent else asked
+        actions[agent] = _sample(space, observation.get(agent), info.get(agent), own)
+    return actions
+
+
+def _sample(space: Any, observation: Any, info: Any, asked: Any) -> Any:
+    """A random action, with the first legal value in place of each that the mask forbids."""
+    masks = [it["action_mask"] for it in (observation, info) if isinstance(it, dict) and "action_mask" in it]
+    mask, action = masks[0] if masks else asked, space.sample()
+    if mask is None or kind_of(space) not in ("Discrete", "MultiDiscrete"):
+        return action
+    _, counts, starts = describe(space)
+    flags, values = np.hstack([np.ravel(part) for part in mask]), np.ravel(action - starts)
+    if len(flags) != counts.sum():
+        return action
+    for at, legal in enumerate(np.split(flags, np.cumsum(counts)[:-1])):
+        values[at] = values[at] if legal[values[at]] else np.argmax(legal)
+    return values.reshape(counts.shape) + starts
 
 
 def _wrong_dtypes(space: Any, value: Any) -> Iterator[str]:

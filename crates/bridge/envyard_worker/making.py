@@ -11,7 +11,7 @@ import re
 import sys
 from typing import Any, Iterator
 
-from . import exclusive, parallel, script
+from . import aec, exclusive, parallel, script
 from .atari import AtariFrames
 from .failure import Failure, summary
 from .hosted import Hosted, library_of, predates_five_parts
@@ -24,7 +24,11 @@ _REDUNDANT = ("TimeLimit", "OrderEnforcing", "PassiveEnvChecker", "StepAPICompat
 def make(recipe: dict[str, Any]) -> tuple[Hosted, int | None]:
     """The env, and the time limit that its id is registered with, which is left to the caller."""
     name, kwargs = recipe["id"], dict(recipe["kwargs"])
-    as_frames, recipe = kwargs.pop("envyard:atari_frames", False), {**recipe, "kwargs": kwargs}
+    turn_based, has_filters = kwargs.pop("envyard:turn_based", False), kwargs.pop("envyard:has_filters", False)
+    as_frames, recipe = (
+        kwargs.pop("envyard:atari_frames", False),
+        {**recipe, "kwargs": kwargs, "turn_based": turn_based},
+    )
     factory = None
     try:
         if name is None:
@@ -43,7 +47,11 @@ def make(recipe: dict[str, Any]) -> tuple[Hosted, int | None]:
         if unexpected and unexpected[1] in kwargs:
             raise Failure("UnknownArgument", f"unknown argument `{unexpected[1]}`: {summary(error)}") from None
         raise
-    env = AtariFrames(env) if as_frames else parallel.as_one(env)
+    if as_frames:
+        env = AtariFrames(env)
+    elif parallel.has_agents(env):
+        observes_all = has_filters or (recipe["max_episode_steps"] or 0) > 0
+        env = aec.Game(env, observes_all) if hasattr(env, "agent_iter") else parallel.World(env)
     return Hosted(env, kwargs.get("render_mode"), factory), limit
 
 
@@ -97,7 +105,7 @@ def _by_id(name: str, recipe: dict[str, Any]) -> Any:
     try:
         library, spec = _find(name, recipe["registered"], recipe["packages"])
     except Failure:
-        make_world = parallel.find(name)
+        make_world = parallel.find(name, recipe["turn_based"])
         if make_world is None:
             raise
         return make_world(**recipe["kwargs"])

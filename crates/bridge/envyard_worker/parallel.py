@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import importlib
 import importlib.util
+import itertools
 import struct
 from typing import Any, Callable, Iterator
 
@@ -14,7 +15,7 @@ from . import spaces
 from .codec import InfosByAgent
 from .failure import Failure, malformed
 
-PRESENT, TERMINATED, TRUNCATED = 1, 2, 4
+PRESENT, TERMINATED, TRUNCATED, WAITING = 1, 2, 4, 8
 
 
 class Reported(dict):  # type: ignore[type-arg]
@@ -26,11 +27,11 @@ class Reported(dict):  # type: ignore[type-arg]
 class World:
     """Reports an agent from the call in which it appears to the step that ends it, and again if it comes back."""
 
+    _sends_state = False
+
     def __init__(self, env: Any) -> None:
         from gymnasium.spaces import Dict
 
-        if hasattr(env, "agent_iter"):
-            raise Failure("InvalidArgument", f"{env} is an AEC env; use its `parallel_env`")
         self.env = env
         self._slots = {agent: slot for slot, agent in enumerate(env.possible_agents)}
         self.observation_space = Dict([(agent, env.observation_space(agent)) for agent in self._slots])
@@ -53,6 +54,15 @@ class World:
     def set_wrapper_attr(self, name: str, value: Any) -> None:
         """Sets an attribute of the innermost env, if that has it."""
         setattr(self._holder(name), name, value)
+
+    def send_state(self) -> Any:
+        """The global state, which from now on goes with every info too."""
+        try:
+            state = np.array(self.env.state())
+        except (AttributeError, NotImplementedError) as error:
+            raise Failure("MissingAttribute", f"the env has no global state: {error}") from None
+        self._sends_state = True
+        return state
 
     def _holder(self, name: str) -> Any:
         """PettingZoo's conversion from AEC hides the attributes of the env inside."""
@@ -98,7 +108,7 @@ class World:
             if agent not in observations and not (ending and agent in self._live):
                 raise Failure("MalformedResult", f"there is no observation for the agent {agent!r}")
             reported[agent] = self._live[agent] = observations.get(agent, self._live.get(agent))
-            earned[slot], flags[slot] = _reward(rewards.get(agent, 0.0), agent), PRESENT | ending
+            earned[slot], flags[slot] = checked_reward(rewards.get(agent, 0.0), agent), PRESENT | ending
             if ending:
                 del self._live[agent]
                 self._ended.add(agent)
@@ -114,6 +124,8 @@ class World:
         )
         if not observations.keys() <= slots.keys():
             kept["world_observations"] = {key: value for key, value in observations.items() if key not in slots}
+        if self._sends_state:
+            kept["global_state"] = np.asarray(self.env.state())
         return kept
 
 
@@ -127,7 +139,8 @@ def _dicts(result: Any, *names: str) -> Any:
     return result
 
 
-def _reward(value: Any, agent: Any) -> float:
+def checked_reward(value: Any, agent: Any) -> float:
+    """One agent's reward as a float."""
     if not isinstance(value, float):
         value = float(spaces.converted(value, np.dtype(float), (), f"reward of agent {agent!r}"))
     if value != value:
@@ -135,16 +148,15 @@ def _reward(value: Any, agent: Any) -> float:
     return float(value)
 
 
-def as_one(env: Any) -> Any:
-    """A parallel env as a `World`, and any other env as it is."""
-    has_agents = hasattr(env, "possible_agents") and callable(getattr(env, "observation_space", None))
-    return World(env) if has_agents else env
+def has_agents(env: Any) -> bool:
+    """Whether this is a PettingZoo env of either kind."""
+    return hasattr(env, "possible_agents") and callable(getattr(env, "observation_space", None))
 
 
 def by_agent(columns: Iterator[spaces.Column], is_stacked: bool, agents: int) -> Iterator[spaces.Column]:
-    """The first agent's columns, then the second's, and so on."""
+    """The first agent's columns, then the second's, and so on. Agents that take turns may all have the same."""
     world = list(columns)
-    return (column[:, agent] for agent in range(agents) for column in world) if is_stacked else iter(world)
+    return (column[:, agent] for agent in range(agents) for column in world) if is_stacked else itertools.cycle(world)
 
 
 def observation_writer(world: Any, columns: Iterator[spaces.Column]) -> spaces.Writer:
@@ -160,21 +172,27 @@ def observation_writer(world: Any, columns: Iterator[spaces.Column]) -> spaces.W
     return write
 
 
-def find(name: str) -> Callable[..., Any] | None:
-    """What builds a PettingZoo env, given an id in its registry or a module that has a `parallel_env`."""
+def find(name: str, turn_based: bool) -> Callable[..., Any] | None:
+    """What builds a PettingZoo env, given an id in its registry or a module that has a `parallel_env` or an `env`."""
     module, _, name = name.rpartition(":")
     if importlib.util.find_spec("pettingzoo") is None:
         return None
     if name.startswith("mpe"):
         importlib.import_module("mpe2")
     pettingzoo = importlib.import_module("pettingzoo")
+    kinds = {"aec": "env", "parallel": "parallel_env"} if turn_based else {"parallel": "parallel_env", "aec": "env"}
+    for kind in kinds:
+        try:
+            return functools.partial(pettingzoo.make, kind, pettingzoo.spec(kind, name))
+        except Exception:  # It is not registered, or this PettingZoo has no registry.
+            pass
+    is_function = bool(module) and name in kinds.values()
+    path = module if is_function else ".".join(filter(None, [module, name]))
     try:
-        return functools.partial(pettingzoo.make, "parallel", pettingzoo.spec("parallel", name))
-    except Exception:  # It is not registered, or this PettingZoo has no registry.
-        pass
-    path = module if name == "parallel_env" else ".".join(filter(None, [module, name]))
-    try:
-        return getattr(importlib.import_module(path), "parallel_env", None) if path[:1].isalpha() else None
+        found = importlib.import_module(path) if path[:1].isalpha() else None
+        return next(
+            filter(callable, (getattr(found, it, None) for it in ([name] if is_function else kinds.values()))), None
+        )
     except ModuleNotFoundError as error:
         if not f"{path}.".startswith(f"{error.name}."):
             raise

@@ -15,7 +15,7 @@ from typing import Any, Iterator
 
 import numpy as np
 
-from . import caller, exclusive, parallel, randomness, replay, script, spaces
+from . import aec, caller, exclusive, parallel, randomness, replay, script, spaces
 from .atari import AtariFrames
 from .codec import DTYPES, decode, encode, encode_info
 from .failure import Failure, describe, malformed
@@ -162,6 +162,7 @@ class Server:
             "spaces": spaces.descriptions(*self.spaces),
             "layouts": encode(spaces.layouts(*self.spaces)),
             "has_agents": isinstance(first.env, parallel.World),
+            "takes_turns": isinstance(first.env, aec.Game),
             "metadata": {key: value for key, value in first.metadata().items() if _travels(value)},
             "max_episode_steps": limit,
             "reward_threshold": getattr(getattr(first.env, "spec", None), "reward_threshold", None),

@@ -1,7 +1,8 @@
 //! A PettingZoo parallel env's share of a worker's messages. `parallel.py` is the other end.
 //!
 //! In the answer for one world, the first flag says whether it is over. The info is by agent. Every agent's
-//! reward follows, then every agent's flags, then the reported agents' leaves of no fixed size.
+//! reward follows, then every agent's flags, in a turn-based game the next mover, and then the observed agents'
+//! leaves of no fixed size.
 
 use envyard_core::{AgentInfo, AgentTable, Dict, Outcome, Result, Roster, RowsMut, Space, Spec, Value};
 
@@ -10,6 +11,8 @@ use crate::codec::{Decoder, garbled};
 const PRESENT: u8 = 1;
 const TERMINATED: u8 = 2;
 const TRUNCATED: u8 = 4;
+/// Present, but not observed.
+const WAITING: u8 = 8;
 
 /// The spec of a world, from its two Dict spaces by agent.
 pub fn world_spec(observation: Space, action: Space, metadata: Dict) -> Result<Spec> {
@@ -33,15 +36,18 @@ pub fn read_world(
     for slot in slots.clone() {
         outcome.rewards[slot] = f64::from_ne_bytes(reply.array()?);
     }
-    for slot in slots.clone() {
-        let flags = reply.byte()?;
+    let all_flags = reply.bytes(slots.len())?;
+    for (slot, flags) in slots.zip(all_flags) {
         [outcome.present[slot], outcome.terminated[slot], outcome.truncated[slot]] =
             [PRESENT, TERMINATED, TRUNCATED].map(|flag| flags & flag != 0);
     }
-    let (present, mut table) = (&outcome.present[slots], AgentTable::new());
-    for (agent, &is_present) in present.iter().enumerate() {
+    if roster.takes_turns {
+        outcome.movers[env] = u32::from_ne_bytes(reply.array()?) as usize;
+    }
+    let mut table = AgentTable::new();
+    for (agent, flags) in all_flags.iter().enumerate() {
         let mut row = roster.observations.row_mut(observations, env, agent, &mut table);
-        if !is_present {
+        if flags & (PRESENT | WAITING) != PRESENT {
             row.clear();
             continue;
         }

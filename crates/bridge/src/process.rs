@@ -34,9 +34,9 @@ macro_rules! modules {
 /// The worker's modules, as names and texts in turn, each after those that it imports.
 #[rustfmt::skip]
 pub const WORKER_MODULES: &[&str] = modules!(
-    "failure", "codec", "spaces", "access", "hosted", "atari", "parallel", "pickling", "inspection", "usage", "exclusive",
-    "generators", "imports", "caller", "script", "sharing", "registries", "settings", "logs", "context", "making",
-    "randomness", "replay", "timing", "server", "local", "serving", "crash"
+    "failure", "codec", "spaces", "access", "hosted", "atari", "parallel", "aec", "pickling", "inspection", "usage",
+    "exclusive", "generators", "imports", "caller", "script", "sharing", "registries", "settings", "logs", "context",
+    "making", "randomness", "replay", "timing", "server", "local", "serving", "crash"
 );
 
 /// A child that leads its own process group, so that a terminal's Ctrl-C spares it and we can end what it starts.

@@ -109,6 +109,9 @@ fn spec_of(report: &Dict) -> Result<Spec> {
     let metadata = report.require("metadata")?.as_dict()?.clone();
     let (observation, action) = (parse_space(observation)?, parse_space(action)?);
     match report.require("has_agents")?.as_bool()? {
+        true if report.require("takes_turns")?.as_bool()? => {
+            crate::parallel::world_spec(observation, action, metadata).map(Spec::in_turns)
+        }
         true => crate::parallel::world_spec(observation, action, metadata),
         false => Ok(Spec { metadata, ..Spec::new(observation, action)? }),
     }

@@ -34,6 +34,8 @@ fn measure(envs: &mut VecEnv, seconds: f64) -> Result<(serde_json::Value, String
     let actions = (0..(PREPARED / num_envs).clamp(16, 1024))
         .map(|_| envs.sample_actions(&mut rng))
         .collect::<Result<Vec<_>>>()?;
+    // Prepared moves would be illegal, and end every game at once.
+    let takes_turns = envs.spec().takes_turns();
     let (mut step, mut prepared) = (envs.reset(0)?, actions.iter().cycle());
     let mut time = |limit: f64| -> Result<(usize, f64)> {
         let (started, mut calls) = (Instant::now(), 0);
@@ -43,7 +45,8 @@ fn measure(envs: &mut VecEnv, seconds: f64) -> Result<(serde_json::Value, String
                 if signals::is_pending() {
                     bail!(Interrupted, "interrupted before the time was up");
                 }
-                envs.step_into(actions, &mut step)?;
+                let legal = takes_turns.then(|| envs.sample_actions(&mut rng)).transpose()?;
+                envs.step_into(legal.as_ref().unwrap_or(actions), &mut step)?;
                 calls += 1;
             }
         }

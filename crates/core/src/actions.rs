@@ -33,7 +33,8 @@ impl<'a> ActionSink<'a> {
     /// With many agents, checks only the actions of those for which `is_live(row, agent)`.
     #[inline]
     pub fn for_agents(self, spec: &'a Spec, is_live: IsLive<'a>) -> Self {
-        Self { agents: Some((spec, is_live)), ..self }
+        let is_shared = spec.roster.as_ref().is_some_and(|roster| roster.actions.is_shared());
+        Self { agents: (!is_shared).then_some((spec, is_live)), ..self }
     }
 
     /// The row of the element at `at` in a column, and with many agents, its agent.

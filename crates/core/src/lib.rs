@@ -3,6 +3,7 @@
 //! An env author implements [`Env`], or [`Sim`] for a whole batch. This crate knows nothing about
 //! threads, processes or any particular env.
 
+mod action_masks;
 mod actions;
 mod agents;
 mod args;
@@ -32,8 +33,9 @@ mod space;
 mod spec;
 mod value;
 
+pub use action_masks::ActionMasks;
 pub use actions::{ActionSink, Actions};
-pub use agents::{AgentAxis, AgentInfo, MultiAgentBatch, MultiAgentEnv, Roster, Turn};
+pub use agents::{AgentAxis, AgentInfo, MultiAgentBatch, MultiAgentEnv, Roster, Turn, TurnBasedEnv};
 pub use args::{Args, Arguments, nearest};
 pub use array::{Array, ArrayRef};
 pub use blueprint::{Blueprint, SimFactory, split_evenly};

@@ -63,6 +63,8 @@ pub struct Outcome {
     pub present: Vec<bool>,
     /// By env: whether the episode has ended, for all its agents.
     pub over: Vec<bool>,
+    /// By env: the agent who moves next. Empty unless agents take turns.
+    pub movers: Vec<usize>,
     /// By env.
     pub infos: Infos,
     /// What the layers have to tell of some envs, in order, over the whole of the caller's call.
@@ -82,6 +84,7 @@ impl Outcome {
             truncated: vec![false; slots],
             present: vec![false; num_envs * spec.agents.len()],
             over: vec![false; num_envs],
+            movers: vec![0; if spec.takes_turns() { num_envs } else { 0 }],
             infos: Infos::new(num_envs),
             events: Vec::new(),
             moved: Vec::new(),
@@ -169,6 +172,9 @@ impl Outcome {
         self.truncated[slots.clone()].copy_from_slice(&source.truncated);
         self.present.get_mut(slots).unwrap_or_default().copy_from_slice(&source.present);
         self.over[first..][..commands.len()].copy_from_slice(&source.over);
+        if !self.movers.is_empty() {
+            self.movers[first..][..commands.len()].copy_from_slice(&source.movers);
+        }
         self.infos.copy_from(&source.infos, first, None);
     }
 
@@ -180,6 +186,9 @@ impl Outcome {
         self.truncated[ours.clone()].copy_from_slice(&source.truncated[theirs.clone()]);
         if !self.present.is_empty() {
             self.present[ours].copy_from_slice(&source.present[theirs]);
+        }
+        if !self.movers.is_empty() {
+            self.movers[to] = source.movers[from];
         }
         self.over[to] = source.over[from];
         self.infos.copy_env(to, &source.infos, from);

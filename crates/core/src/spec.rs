@@ -56,10 +56,29 @@ impl Spec {
         Ok(Self {
             observation: observations.world().clone(),
             action: actions.world().clone(),
-            roster: Some(Arc::new(Roster { observations, actions, idle_action, indices })),
+            roster: Some(Arc::new(Roster {
+                observations,
+                actions,
+                idle_action,
+                takes_turns: false,
+                indices,
+            })),
             agents,
             metadata,
         })
+    }
+
+    /// The same world with agents that take turns. If their action spaces are equal, an env's action is its mover's.
+    pub fn in_turns(self) -> Self {
+        let Some(roster) = self.roster.as_deref().cloned() else { return self };
+        let roster = Roster { actions: roster.actions.shared(), takes_turns: true, ..roster };
+        Self { action: roster.actions.world().clone(), roster: Some(Arc::new(roster)), ..self }
+    }
+
+    /// Whether there are many agents, of whom only one acts in each step.
+    #[inline]
+    pub fn takes_turns(&self) -> bool {
+        self.roster.as_ref().is_some_and(|roster| roster.takes_turns)
     }
 
     /// How many rewards one env gives on a step: one for each agent.

@@ -203,8 +203,11 @@ fn play_seeded(envs: &mut VecEnv, actions: &[Columns]) -> Result<Vec<Step>> {
 impl<'a> Trial<'a> {
     fn new(make: &'a dyn Fn() -> Result<VecEnv>) -> Result<Self> {
         let (mut envs, mut rng) = (make()?, Generator::new(SEED));
-        let actions = (0..STEPS).map(|_| envs.sample_actions(&mut rng)).collect::<Result<Vec<_>>>()?;
-        let run = play_seeded(&mut envs, &actions)?;
+        let (mut actions, mut run) = (Vec::new(), vec![envs.reset(SEED)?]);
+        for step in 0..STEPS {
+            actions.push(envs.sample_actions(&mut rng)?);
+            run.push(envs.step(&actions[step])?);
+        }
         Ok(Self { make, envs, actions, run })
     }
 
@@ -212,7 +215,7 @@ impl<'a> Trial<'a> {
         let (spec, mut table) = (self.envs.spec(), envyard_core::AgentTable::new());
         // Of many agents, only those that are reported have observations.
         let reports = self.run.iter().enumerate().flat_map(|(index, step)| {
-            let agents = (0..spec.slots()).filter(|&agent| step.present.get(agent) != Some(&false));
+            let agents = (0..spec.slots()).filter(|&agent| step.has_observation(0, agent));
             agents.map(move |agent| (index, step.observations.rows(), agent))
         });
         for (index, rows, agent) in reports {

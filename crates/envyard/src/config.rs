@@ -81,6 +81,8 @@ pub struct Config {
     pub roms: Option<PathBuf>,
     /// Whether steps carry their records, as `info["records"]`.
     pub records: bool,
+    /// Whether an id that PettingZoo has in both forms means its AEC env.
+    pub turn_based: bool,
     /// The filters, from the env outwards.
     pub filters: Vec<FilterConfig>,
     /// The constructor's arguments, under the reference's names.
@@ -108,7 +110,7 @@ macro_rules! setters {
 
 impl Config {
     /// The names of the options, which are the keys of a configuration file.
-    pub const OPTIONS: [&str; 20] = [
+    pub const OPTIONS: [&str; 21] = [
         "env",
         "num_envs",
         "backend",
@@ -126,6 +128,7 @@ impl Config {
         "preprocess",
         "roms",
         "records",
+        "turn_based",
         "filters",
         "env_kwargs",
         "each_env_kwargs",
@@ -151,6 +154,7 @@ impl Config {
             preprocess: None,
             roms: None,
             records: false,
+            turn_based: false,
             filters: Vec::new(),
             env_kwargs: Dict::new(),
             each_env_kwargs: Vec::new(),
@@ -174,6 +178,7 @@ impl Config {
         preprocess: impl Into<String> => Some(preprocess.into());
         roms: impl Into<PathBuf> => Some(roms.into());
         records: bool => records;
+        turn_based: bool => turn_based;
         each_env_kwargs: Vec<Dict> => each_env_kwargs;
     }
 
@@ -214,6 +219,7 @@ impl Config {
                 "preprocess" => self.preprocess = given.map(Value::as_str).transpose()?.map(str::to_owned),
                 "roms" => self.roms = given.map(Value::as_str).transpose()?.map(PathBuf::from),
                 "records" => self.records = value.as_bool()?,
+                "turn_based" => self.turn_based = value.as_bool()?,
                 "filters" => self.filters = FilterConfig::list(&value)?,
                 "env_kwargs" | "each_env_kwargs" => match &value {
                     Value::None => {}

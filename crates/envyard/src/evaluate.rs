@@ -139,7 +139,7 @@ fn play(
         Budget::Episodes(total) => episodes < total,
         Budget::Steps(steps) => evaluation.steps / num_envs < steps,
     } {
-        policy.act(&step, &mut actions)?;
+        policy.act_in(envs, &step, &mut actions)?;
         envs.step_into(&actions, &mut step)?;
         if recorder.wants_steps() {
             *has_recorded = true;

@@ -13,6 +13,7 @@
 //! [`Config`] has the options, and a [`VecEnv`] the calls. [`evaluate`] plays a [`Policy`] into a [`Recorder`], and
 //! [`tensors`] leads to a network. To add an env or a filter, implement [`Env`] or [`Filter`] and put it in a [`Registry`].
 
+mod aec;
 mod backend;
 #[cfg(any(feature = "film", feature = "window"))]
 mod camera;
@@ -35,6 +36,7 @@ mod render_modes;
 mod single;
 pub mod tensors;
 
+pub use aec::{make_aec, make_aec_vec};
 #[cfg(any(feature = "film", feature = "window"))]
 pub use camera::Camera;
 pub use check::{Finding, Report, Verdict};
@@ -49,13 +51,14 @@ pub use envyard_core::{
     Batch, Blueprint, Columns, Command, Context, DType, Dict, Element, Env, EnvBatch, Error, ErrorKind,
     Event, Flow, Generator, Infos, Inner, Layer, Layout, Leaf, MultiAgentBatch, MultiAgentEnv, Number,
     Observation, Orders, Outcome, Progress, Result, Roster, Rows, RowsMut, Seed, SeedSequence, Sim, Space,
-    Spec, Transition, Turn, Value, bail, error, f16, filters, limits, snapshot,
+    Spec, Transition, Turn, TurnBasedEnv, Value, bail, error, f16, filters, limits, snapshot,
 };
 pub use envyard_core::{Family, FamilyRequest, OverWorkers, Pictures, Reference, Registration};
 #[cfg(feature = "flatland")]
 pub use envyard_flatland as flatland;
 pub use envyard_pool::{
-    AgentStep, Finals, ParallelEnv, PoolOptions, Reset, Seeds, Step, Tally, Timing, Timings, VecEnv, Workers,
+    AecEnv, AgentStep, Finals, ParallelEnv, PoolOptions, Reset, Seeds, Step, Tally, Timing, Timings, VecEnv,
+    Workers,
 };
 #[cfg(feature = "film")]
 pub use envyard_video::Film;

@@ -82,6 +82,8 @@ impl Request<'_> {
             let own = env.and_then(|env| arguments.each.get_mut(env));
             own.unwrap_or(&mut arguments.shared).remove(name.as_str());
         }
+        arguments.shared.insert("envyard:turn_based", config.turn_based);
+        arguments.shared.insert("envyard:has_filters", !config.filters.is_empty());
         let (max_episode_steps, registered) = (config.max_episode_steps, caller.registered.clone());
         let chunks = split_evenly(options.envs(), options.worker_count());
         Launch {

@@ -42,13 +42,15 @@ impl Config {
 impl Registry {
     /// Builds one world, which the caller resets when it is over.
     pub fn make_parallel(&self, config: &Config) -> Result<ParallelEnv> {
-        ParallelEnv::new(self.make_vec(&config.clone().num_envs(1).autoreset_mode(Autoreset::Disabled))?)
+        ParallelEnv::new(
+            self.make_parallel_vec(&config.clone().num_envs(1).autoreset_mode(Autoreset::Disabled))?,
+        )
     }
 
-    /// Builds the worlds of a configuration, and refuses an env with a single agent.
+    /// Builds the worlds of a configuration, and refuses an env with a single agent or with turns.
     pub fn make_parallel_vec(&self, config: &Config) -> Result<VecEnv> {
         let envs = self.make_vec(config)?;
-        envs.roster()?;
+        envs.expect_turns(false)?;
         Ok(envs)
     }
 }

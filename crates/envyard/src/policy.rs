@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use envyard_core::{Columns, Generator, Result, Seed, SeedSequence, Spec};
-use envyard_pool::Step;
+use envyard_pool::{Step, VecEnv};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +11,11 @@ use serde::{Deserialize, Serialize};
 pub trait Policy {
     /// Writes an action for each env, given the latest results.
     fn act(&mut self, step: &Step, actions: &mut Columns) -> Result<()>;
+
+    /// What [`evaluate`](crate::evaluate) calls. Override it to ask the envs too, as for their action masks.
+    fn act_in(&mut self, _envs: &mut VecEnv, step: &Step, actions: &mut Columns) -> Result<()> {
+        self.act(step, actions)
+    }
 }
 
 impl<F: FnMut(&Step, &mut Columns) -> Result<()>> Policy for F {
@@ -33,7 +38,7 @@ pub trait FromConfig: Sized {
     }
 }
 
-/// Samples the action space.
+/// Samples the legal actions. Outside [`evaluate`](crate::evaluate), it sees only the masks that a [`Step`] holds.
 #[derive(Clone, Debug)]
 pub struct RandomPolicy(Generator);
 
@@ -62,7 +67,15 @@ impl FromConfig for RandomPolicy {
 }
 
 impl Policy for RandomPolicy {
-    fn act(&mut self, _: &Step, actions: &mut Columns) -> Result<()> {
-        actions.sample(&mut self.0)
+    fn act(&mut self, step: &Step, actions: &mut Columns) -> Result<()> {
+        actions.sample(&mut self.0)?;
+        if let Some(masks) = step.action_masks(actions)? {
+            masks.sample(actions, &mut self.0);
+        }
+        Ok(())
+    }
+
+    fn act_in(&mut self, envs: &mut VecEnv, _: &Step, actions: &mut Columns) -> Result<()> {
+        envs.sample_actions_into(&mut self.0, actions)
     }
 }

@@ -54,6 +54,8 @@ impl Registry {
             registry.register_family(envyard_atari::Atari);
             #[cfg(feature = "minigrid")]
             registry.register_family(envyard_minigrid::MiniGrid);
+            #[cfg(feature = "board-games")]
+            registry.register_family(envyard_board_games::BoardGames);
             crate::mock::register(&mut registry);
             registry
         });

@@ -138,6 +138,16 @@ impl Chunk {
         self.layers.iter().find_map(|layer| layer.spec()).unwrap_or_else(|| self.supervisor.driver.spec())
     }
 
+    /// The spec below the layers that are here.
+    pub fn bare_spec(&self) -> &Spec {
+        self.supervisor.driver.spec()
+    }
+
+    /// The observations below them.
+    pub fn observe_bare(&mut self, out: &mut RowsMut) -> Result<()> {
+        catch_panic(None, || self.supervisor.observe(None, out))
+    }
+
     pub fn progress(&self) -> Option<Arc<Progress>> {
         self.supervisor.driver.progress()
     }

@@ -42,8 +42,10 @@ pub(crate) struct Episodes {
     pub chosen: Option<Vec<bool>>,
     /// Held envs keep `over`, so it says at all times which episodes have ended.
     pub outcome: Outcome,
-    /// By slot, the agents that act in the next step. Empty for single-agent envs.
+    /// By slot, the agents that are still in the episode. Empty for single-agent envs.
     pub live: Vec<bool>,
+    /// By env, the one of those who moves next. Empty unless they take turns.
+    pub movers: Vec<usize>,
     same_step: Option<SameStep>,
     pub last_seeds: Vec<Option<Seed>>,
     steps: Vec<u32>,
@@ -75,6 +77,7 @@ impl Episodes {
             chosen: None,
             outcome: Outcome::new(spec, len),
             live: vec![false; len * spec.agents.len()],
+            movers: vec![0; if spec.takes_turns() { len } else { 0 }],
             same_step: (options.autoreset == Autoreset::SameStep).then(|| SameStep::new(spec, len)),
             last_seeds: vec![None; len],
             steps: vec![0; len],
@@ -87,6 +90,12 @@ impl Episodes {
     #[inline]
     pub fn awaits_reset(&self, env: usize) -> bool {
         self.same_step.is_none() && self.outcome.over[env]
+    }
+
+    /// Whether one of many agents acts in the next step.
+    #[inline]
+    pub fn acts(&self, env: usize, agent: usize) -> bool {
+        self.live[self.outcome.slots(env).start + agent] && self.movers.get(env).is_none_or(|&it| it == agent)
     }
 
     #[inline]
@@ -188,14 +197,14 @@ impl Episodes {
         ready!(advanced.unwrap_or_else(|panic| Poll::Ready(Err(panic)))).map_err(|error| self.fail(error))?;
 
         let reserved = [self.has_statistics, self.has_restarts || self.has_recovered, self.recording];
-        let Self { commands, outcome, live, steps, .. } = self;
-        note_moves(commands, outcome, live, steps);
+        let Self { commands, outcome, live, movers, steps, .. } = self;
+        note_moves(commands, outcome, (live, movers), steps);
         info_keys::reserve(&mut outcome.infos, commands, reserved);
         let mut events_of_step = 0;
         if let Some(same_step) = self.same_step.as_mut().filter(|same_step| same_step.has_reset) {
             let SameStep { finals, commands, spare, .. } = same_step;
             events_of_step = same_step.events_of_step;
-            note_moves(commands, spare, live, steps);
+            note_moves(commands, spare, (live, movers), steps);
             info_keys::reserve(&mut finals.infos, commands, reserved);
             let last =
                 outcome.events[..events_of_step].iter().filter(|(env, _)| commands[*env] != Command::Hold);
@@ -226,7 +235,7 @@ impl Episodes {
     pub fn view(&self) -> StepView<'_> {
         let Outcome { present, over, infos, events, .. } = &self.outcome;
         let finals = self.same_step.as_ref().filter(|it| it.has_reset).map(|it| &it.finals);
-        StepView { present, live: &self.live, over, infos, events, finals }
+        StepView { present, live: &self.live, agent: &self.movers, over, infos, events, finals }
     }
 
     /// Adds that to the results of a larger batch, from `row` on.
@@ -272,7 +281,8 @@ impl Episodes {
         let agents = (if self.outcome.over[env] && !ended { live } else { present }, live);
         let saved = (ended, self.steps[env], &self.last_seeds[env], agents, self.outcome.infos.of(env));
         state.put(&saved)?;
-        state.put(&self.autoreset_options.get(env).and_then(Option::as_ref))
+        state.put(&self.autoreset_options.get(env).and_then(Option::as_ref))?;
+        self.movers.get(env).map_or(Ok(()), |mover| state.put(mover))
     }
 
     /// Reads back what `save` wrote. Unless `trusted`, an info that would run code is refused.
@@ -287,6 +297,13 @@ impl Episodes {
             bail!(Snapshot, "the saved state is of {} agents", present.len());
         }
         self.set_autoreset_options(env, options);
+        if !self.movers.is_empty() {
+            let mover: usize = state.take()?;
+            if mover >= live.len() {
+                bail!(Snapshot, "the saved game has no agent {mover} to move");
+            }
+            (self.movers[env], self.outcome.movers[env]) = (mover, mover);
+        }
         self.outcome.clear_env(env);
         self.outcome.infos.extend(env, info);
         let slots = self.outcome.slots(env);
@@ -303,11 +320,23 @@ impl Episodes {
 
 /// Counts the steps of the envs that did not hold, and notes which of their agents play on.
 #[inline]
-fn note_moves(commands: &[Command], outcome: &Outcome, live: &mut [bool], steps: &mut [u32]) {
+fn note_moves(
+    commands: &[Command],
+    outcome: &Outcome,
+    (live, movers): (&mut [bool], &mut [usize]),
+    steps: &mut [u32],
+) {
     steps.iter_mut().zip(commands).for_each(|(steps, command)| *steps = command.count(*steps));
-    for env in Orders::bare(commands).moving().take(if live.is_empty() { 0 } else { usize::MAX }) {
-        for slot in outcome.slots(env) {
-            live[slot] = outcome.present[slot]
+    if live.is_empty() {
+        return;
+    }
+    for ((ours, &theirs), &command) in movers.iter_mut().zip(&outcome.movers).zip(commands) {
+        *ours = if command == Command::Hold { *ours } else { theirs };
+    }
+    let agents = live.len() / commands.len();
+    for env in Orders::bare(commands).moving() {
+        for (slot, live) in (env * agents..).zip(&mut live[env * agents..][..agents]) {
+            *live = outcome.present[slot]
                 & !(outcome.terminated[slot] | outcome.truncated[slot] | outcome.over[env]);
         }
     }

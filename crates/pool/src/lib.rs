@@ -2,6 +2,7 @@
 //!
 //! This crate knows no env, and starts no process.
 
+mod aec;
 mod assemble;
 mod call;
 mod chunk;
@@ -27,6 +28,7 @@ mod thread_pool;
 mod timings;
 mod vec_env;
 
+pub use aec::AecEnv;
 pub use assemble::Envs;
 pub use call::{APPLY, Call, Method, Reply};
 pub use deadline::{Interrupt, LONGEST_SLEEP, WaitLimits};

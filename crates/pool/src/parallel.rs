@@ -16,7 +16,7 @@ use crate::vec_env::VecEnv;
 pub struct AgentStep {
     /// The agent's id.
     pub agent: Value,
-    /// Its observation.
+    /// Its observation. In a turn-based game, `None` while it waits for its turn.
     pub observation: Value,
     /// Its reward.
     pub reward: f64,
@@ -98,7 +98,10 @@ impl ParallelEnv {
         let infos = AgentInfo::of_world(&step.infos, 0, &self.actions.roster);
         let report = |agent: usize| AgentStep {
             agent: ids[agent].clone(),
-            observation: self.actions.roster.observations.value(step.observations.rows(), 0, agent),
+            observation: match step.has_observation(0, agent) {
+                true => self.actions.roster.observations.value(step.observations.rows(), 0, agent),
+                false => Value::None,
+            },
             reward: step.rewards[agent],
             terminated: step.terminated[agent],
             truncated: step.truncated[agent],

@@ -1,6 +1,8 @@
 //! The results of a call, in memory that the caller owns.
 
-use envyard_core::{Columns, Event, Infos, RowsMut, Spec};
+use std::sync::Arc;
+
+use envyard_core::{Columns, Event, Infos, Roster, RowsMut, Spec};
 use serde::{Deserialize, Serialize};
 
 /// What a step or a reset returns. After a reset, rewards are zero and flags are false.
@@ -18,8 +20,12 @@ pub struct Step {
     pub truncated: Vec<bool>,
     /// With many agents, which are reported. Otherwise empty.
     pub present: Vec<bool>,
-    /// With many agents, which act in the next step. Otherwise empty.
+    /// With many agents, which are still in the episode: all act in the next step, unless they take turns.
+    /// Otherwise empty.
     pub live: Vec<bool>,
+    /// For each turn-based game, the index of the agent who moves next. Otherwise empty.
+    #[serde(default)]
+    pub agent: Vec<usize>,
     /// For each env, whether this step ended its episode.
     pub over: Vec<bool>,
     /// For each env, whether its action reached it. It does not in a reset, or when next-step autoreset takes the step.
@@ -32,6 +38,25 @@ pub struct Step {
     pub infos: Infos,
     /// Under same-step autoreset, how episodes ended. Otherwise `None`.
     pub finals: Option<Finals>,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub roster: KnownRoster,
+}
+
+/// Tells a policy that has only a [`Step`] where each agent's mask is. It is no result, so all are equal.
+#[derive(Clone, Default)]
+pub struct KnownRoster(pub(crate) Option<Arc<Roster>>);
+
+impl PartialEq for KnownRoster {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl std::fmt::Debug for KnownRoster {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("..")
+    }
 }
 
 /// The last observations and infos of the envs that are [`Step::over`]. Other rows mean nothing.
@@ -49,6 +74,7 @@ pub struct Finals {
 pub struct StepView<'a> {
     pub present: &'a [bool],
     pub live: &'a [bool],
+    pub agent: &'a [usize],
     pub over: &'a [bool],
     pub infos: &'a Infos,
     pub events: &'a [(usize, Event)],
@@ -101,6 +127,8 @@ impl Step {
             truncated: vec![false; slots],
             present: vec![false; envs * spec.agents.len()],
             live: vec![false; envs * spec.agents.len()],
+            agent: vec![0; if spec.takes_turns() { envs } else { 0 }],
+            roster: KnownRoster(spec.roster.clone()),
             over: vec![false; envs],
             acted: vec![false; envs],
             events: Vec::new(),
@@ -120,6 +148,7 @@ impl Step {
             && [self.rewards.len(), self.terminated.len(), self.truncated.len()] == [envs * spec.slots(); 3]
             && (self.present.len(), self.over.len()) == (envs * spec.agents.len(), envs)
             && (self.live.len(), self.acted.len()) == (self.present.len(), envs)
+            && self.agent.len() == if spec.takes_turns() { envs } else { 0 }
             && self.finals.as_ref().map_or(!same_step, |finals| fit(&finals.observations, &finals.infos))
     }
 
@@ -140,6 +169,7 @@ impl Step {
             let first_slot = row * (chunk.live.len() / rows.len());
             self.present[first_slot..][..chunk.present.len()].copy_from_slice(chunk.present);
             self.live[first_slot..][..chunk.live.len()].copy_from_slice(chunk.live);
+            self.agent.get_mut(rows.clone()).unwrap_or_default().copy_from_slice(chunk.agent);
         }
         self.infos.copy_from(chunk.infos, row, chosen);
         if !chunk.events.is_empty() {
@@ -163,10 +193,11 @@ impl Step {
     /// All but the observations, rewards and flags.
     #[doc(hidden)]
     pub fn view(&self) -> StepView<'_> {
-        let Self { present, live, over, infos, events, finals, .. } = self;
+        let Self { present, live, agent, over, infos, events, finals, .. } = self;
         StepView {
             present,
             live,
+            agent,
             over,
             infos,
             events,
@@ -185,6 +216,7 @@ impl Step {
             ours[to * slots..][..slots].copy_from_slice(&theirs[from * slots..][..slots]);
         }
         copy_observation(&mut self.observations, &source.observations);
+        copy_slots(&mut self.agent, &source.agent, [envs, to, from]);
         copy_slots(&mut self.rewards, &source.rewards, [envs, to, from]);
         for (ours, theirs) in [
             (&mut self.terminated, &source.terminated),

@@ -82,6 +82,20 @@ pub fn zeros<'py>(py: Python<'py>, dtype: DType, shape: &[usize]) -> PyResult<Bo
     Ok(array)
 }
 
+/// A new array of zeros, of which `write` may change the bytes.
+#[inline]
+pub fn written<'py>(
+    py: Python<'py>,
+    dtype: DType,
+    shape: &[usize],
+    write: impl FnOnce(&mut [u8]),
+) -> PyResult<Bound<'py, PyAny>> {
+    let array = zeros(py, dtype, shape)?;
+    // SAFETY: the array is new and has just that many bytes, all initialised.
+    write(unsafe { std::slice::from_raw_parts_mut(start(&array), array.len() * dtype.size()) });
+    Ok(array.into_any())
+}
+
 /// An array over a contiguous block of bytes, which must be just enough.
 pub fn view_of<'py>(
     block: Bound<'py, PyUntypedArray>,

@@ -96,6 +96,10 @@ impl Keys {
             {
                 self.add(&infos, key, arrays::copied(py, &shape[..axes], ArrayRef::new(mask))?, None)?;
             }
+            if !step.agent.is_empty() {
+                let movers = Vec::from_iter(step.agent.iter().map(|&mover| mover as i64));
+                self.add(&infos, "agent", arrays::copied(py, &[envs], ArrayRef::new(&movers))?, None)?;
+            }
         }
         if let Some(finals) = step.finals {
             let last =

@@ -1,10 +1,13 @@
-//! Many agents: one world as dicts by agent.
+//! Many agents: one world as dicts by agent, and what trainers need of a batch.
+
+mod batches;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
 use envyard::{
     ActionsByAgent, AgentInfo, AgentTable, ArrayRef, Event, Leaf, Roster, Rows, Space, Step, VecEnv,
 };
+use numpy::{PyReadonlyArray1, PyUntypedArray};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyMapping, PyTuple};
 
@@ -135,6 +138,46 @@ impl World {
         let (held, live) = (self.pool.get().lock.hold()?, PyList::empty(py));
         self.ids.iter().zip(held.envs.live()).filter(|it| it.1).try_for_each(|(id, _)| live.append(id))?;
         Ok(live)
+    }
+
+    /// The agent of a turn-based game who moves next or, once it is over, who is the first to leave.
+    fn mover(&self, py: Python<'_>) -> PyResult<Option<Py<PyAny>>> {
+        Ok(self.pool.get().lock.hold()?.envs.movers().next().map(|mover| self.ids[mover].clone_ref(py)))
+    }
+
+    #[staticmethod]
+    fn of_movers<'py>(observations: &Object<'py>, movers: PyReadonlyArray1<i64>) -> PyResult<Object<'py>> {
+        batches::of_movers(observations, movers)
+    }
+
+    #[staticmethod]
+    fn of_ended<'py>(
+        observations: &Object<'py>,
+        terminated: &Bound<'py, PyUntypedArray>,
+        truncated: &Bound<'py, PyUntypedArray>,
+    ) -> PyResult<Object<'py>> {
+        batches::of_ended(observations, terminated, truncated)
+    }
+
+    #[staticmethod]
+    fn agent_infos<'py>(pool: &Bound<'py, Pool>, finals: bool) -> PyResult<Vec<ByAgent<'py>>> {
+        batches::agent_infos(pool, finals)
+    }
+
+    /// The masks of any pool, with one agent or many.
+    #[staticmethod]
+    fn action_masks<'py>(pool: &Bound<'py, Pool>) -> PyResult<Object<'py>> {
+        to_python(pool.py(), &pool.get().lock.with_envs(pool.py(), VecEnv::action_masks)?.into())
+    }
+
+    #[staticmethod]
+    fn state<'py>(pool: &Bound<'py, Pool>) -> PyResult<Object<'py>> {
+        to_python(pool.py(), &pool.get().lock.with_envs(pool.py(), VecEnv::state)?.into())
+    }
+
+    #[staticmethod]
+    fn takes_turns(pool: &Bound<'_, Pool>) -> PyResult<bool> {
+        Ok(pool.get().lock.hold()?.envs.spec().takes_turns())
     }
 
     /// New objects for one agent's observation space and action space.

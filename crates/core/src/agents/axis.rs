@@ -8,7 +8,7 @@ use crate::{AgentTable, Layout, Result, Rows, RowsMut, Space, Value, bail};
 /// The observation spaces or the action spaces of all agents, and the space of the world that they make.
 ///
 /// Equal spaces of fixed size are stacked, so a column is `[env, agent, ...]`. Otherwise the world's space
-/// is a Dict by agent id, and each agent has columns of its own.
+/// is a Dict by agent id, and each agent has columns of its own. Agents that take turns share one row of actions.
 #[derive(Clone, Debug, PartialEq)]
 pub struct AgentAxis {
     world: Arc<Layout>,
@@ -16,6 +16,7 @@ pub struct AgentAxis {
     layouts: Vec<Layout>,
     /// Where each agent's leaves begin among the world's. Empty if stacked.
     first_leaves: Vec<usize>,
+    is_shared: bool,
 }
 
 impl AgentAxis {
@@ -28,7 +29,7 @@ impl AgentAxis {
         let are_equal = spaces.iter().all(|space| space == first.space());
         if are_equal && first.leaves().iter().all(|leaf| leaf.dtype.is_some()) {
             let world = Arc::new(Layout::new(first.space().stacked(agents.len())?)?);
-            return Ok(Self { world, layouts: vec![first], first_leaves: Vec::new() });
+            return Ok(Self { world, layouts: vec![first], first_leaves: Vec::new(), is_shared: false });
         }
         spaces.resize(agents.len(), first.space().clone());
         let world = Arc::new(Layout::new(Space::dict(agents.iter().cloned().zip(spaces.iter().cloned())))?);
@@ -36,12 +37,27 @@ impl AgentAxis {
         let first_leaves = layouts
             .iter()
             .scan(0, |next, layout| Some(std::mem::replace(next, *next + layout.leaves().len())));
-        Ok(Self { world, first_leaves: first_leaves.collect(), layouts })
+        Ok(Self { world, first_leaves: first_leaves.collect(), layouts, is_shared: false })
+    }
+
+    /// The same with one row for all agents, if they are stacked.
+    pub(crate) fn shared(self) -> Self {
+        match self.is_stacked() {
+            true => Self { world: Arc::new(self.layouts[0].clone()), is_shared: true, ..self },
+            false => self,
+        }
+    }
+
+    /// Whether the world's space is that of one agent: whichever moves.
+    #[inline]
+    pub fn is_shared(&self) -> bool {
+        self.is_shared
     }
 
     /// Whether columns have an agent axis.
+    #[inline]
     pub fn is_stacked(&self) -> bool {
-        self.first_leaves.is_empty()
+        self.first_leaves.is_empty() && !self.is_shared
     }
 
     /// The whole world's space.
@@ -60,7 +76,7 @@ impl AgentAxis {
     pub fn locate(&self, agent: usize) -> (&Layout, usize, usize) {
         match self.first_leaves.get(agent) {
             Some(&first_leaf) => (&self.layouts[agent], first_leaf, 0),
-            None => (&self.layouts[0], 0, agent),
+            None => (&self.layouts[0], 0, if self.is_shared { 0 } else { agent }),
         }
     }
 
@@ -118,11 +134,18 @@ pub struct Roster {
     pub actions: AgentAxis,
     /// What a live agent does when the caller names no action for it. Without one, that is an error.
     pub idle_action: Option<Value>,
+    /// Whether only one agent acts in each step.
+    pub takes_turns: bool,
     /// Each id's place among the agents, by its debug form.
     pub(crate) indices: HashMap<String, usize>,
 }
 
 impl Roster {
+    /// The number of possible agents.
+    pub fn num_agents(&self) -> usize {
+        self.indices.len()
+    }
+
     /// An agent's place among the possible agents.
     pub fn index_of(&self, id: &Value) -> Option<usize> {
         self.indices.get(&format!("{id:?}")).copied()

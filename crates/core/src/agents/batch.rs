@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::env::Stage;
-use super::{MultiAgentEnv, Roster, Turn};
+use super::{MultiAgentEnv, Roster, Turn, TurnBasedEnv};
 use crate::instances::{Instances, failure};
 use crate::outcome::nan_reward;
 use crate::snapshot::{Reader, Writer};
@@ -21,6 +21,18 @@ pub struct MultiAgentBatch<E> {
     stages: Vec<Stage>,
     spec: Spec,
     roster: Arc<Roster>,
+    /// Only if the agents take turns.
+    mover_of: Option<fn(&E) -> usize>,
+}
+
+impl<E: TurnBasedEnv> MultiAgentBatch<E> {
+    /// As [`MultiAgentBatch::new`], for games whose agents take turns.
+    pub fn of_games(num_envs: usize, build: impl Fn(usize) -> Result<E> + Send + 'static) -> Result<Self> {
+        let batch = Self::new(num_envs, build)?;
+        let spec = batch.spec.in_turns();
+        let roster = spec.roster.clone().expect("a multi-agent spec has a roster");
+        Ok(Self { spec, roster, mover_of: Some(E::mover), ..batch })
+    }
 }
 
 impl<E: MultiAgentEnv> MultiAgentBatch<E> {
@@ -39,6 +51,7 @@ impl<E: MultiAgentEnv> MultiAgentBatch<E> {
             all,
             stages: vec![Stage::Outside; num_envs * spec.agents.len()],
             roster: spec.roster.clone().expect("a multi-agent spec has a roster"),
+            mover_of: None,
             spec,
         })
     }
@@ -47,6 +60,7 @@ impl<E: MultiAgentEnv> MultiAgentBatch<E> {
         env * self.spec.agents.len()..(env + 1) * self.spec.agents.len()
     }
 
+    #[inline]
     fn command(&mut self, env: usize, orders: &Orders, outcome: &mut Outcome) -> Result<()> {
         self.all.progress.enter(env);
         let (slots, is_step) = (self.slots(env), orders.commands[env] == Command::Step);
@@ -78,21 +92,31 @@ impl<E: MultiAgentEnv> MultiAgentBatch<E> {
         if !has_live_agent && !is_step {
             bail!(MalformedResult, "no agent joined in the reset");
         }
+        if let Some(mover) = self.mover_of.map(|mover_of| mover_of(&self.all.envs[env])) {
+            if turn.stages.get(mover).is_none_or(|&stage| has_live_agent && stage != Stage::Live) {
+                bail!(MalformedResult, "the agent at index {mover} is to move, but is not live");
+            }
+            outcome.movers[env] = mover;
+        }
         outcome.over[env] = !has_live_agent;
         let present = outcome.present[slots].iter_mut();
         present.zip(&*turn.stages).for_each(|(present, stage)| *present = stage.is_reported());
         Ok(())
     }
 
-    fn observe_world(&mut self, env: usize, out: &mut RowsMut) -> Result<()> {
+    /// `out` has one row for each slot if the agents are stacked, and else one for each world.
+    #[inline]
+    fn observe_world(&mut self, env: usize, out: &mut RowsMut, table: &mut AgentTable) -> Result<()> {
         self.all.progress.enter(env);
-        let (axis, mut table) = (&self.roster.observations, AgentTable::new());
-        for (agent, stage) in self.stages[self.slots(env)].iter().enumerate() {
-            let mut row = axis.row_mut(out, env, agent, &mut table);
-            if stage.is_reported() {
-                Observation::fill(axis.layout(agent), &mut row, 0, |out| {
-                    self.all.envs[env].observe(agent, out)
-                })?;
+        let (axis, slots) = (&self.roster.observations, self.slots(env));
+        let world = &mut self.all.envs[env];
+        for (agent, slot) in slots.enumerate() {
+            let mut row = match axis.is_stacked() {
+                true => out.slice(slot..slot + 1),
+                false => axis.row_mut(out, env, agent, table),
+            };
+            if self.stages[slot].is_reported() {
+                Observation::fill(axis.layout(agent), &mut row, 0, |out| world.observe(agent, out))?;
             } else {
                 row.clear();
             }
@@ -118,8 +142,11 @@ impl<E: MultiAgentEnv> Sim for MultiAgentBatch<E> {
     }
 
     fn observe(&mut self, which: Option<&[bool]>, out: &mut RowsMut) -> Result<()> {
+        let (axis, [mut all, mut own]) = (&self.roster.observations, [AgentTable::new(), AgentTable::new()]);
+        let rows_per_world = if axis.is_stacked() { self.spec.slots() } else { 1 };
+        let mut out = out.by_agent(rows_per_world, axis.layout(0), &mut all);
         (0..self.all.envs.len()).filter(|&env| which.is_none_or(|which| which[env])).try_for_each(|env| {
-            let written = self.observe_world(env, out);
+            let written = self.observe_world(env, &mut out, &mut own);
             written.map_err(|error| failure(error, env, ErrorKind::MalformedResult).during("observe"))
         })
     }
@@ -168,6 +195,18 @@ impl Blueprint {
         Self::of_batches(move |envs| {
             let build = build.clone();
             MultiAgentBatch::new(envs.len(), move |env| build(envs.start + env))
+        })
+    }
+
+    /// For turn-based games, each built from its arguments. One that `construct` does not read is an error.
+    pub fn games_from_arguments<E: TurnBasedEnv>(
+        arguments: &Arguments,
+        construct: impl Fn(&mut Args) -> Result<E> + Send + Sync + 'static,
+    ) -> Self {
+        let shared = Arc::new((arguments.clone(), construct));
+        Self::of_batches(move |envs| {
+            let shared = shared.clone();
+            MultiAgentBatch::of_games(envs.len(), move |env| shared.0.construct(envs.start + env, &shared.1))
         })
     }
 

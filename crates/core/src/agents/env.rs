@@ -64,6 +64,15 @@ pub trait MultiAgentEnv: Serialize + DeserializeOwned + Send + 'static {
     }
 }
 
+/// A world in which only one agent acts in each step. Register it with
+/// [`Blueprint::games_from_arguments`](crate::Blueprint::games_from_arguments).
+///
+/// Its `step` reads the mover's action alone, and may report rewards and endings for any agent.
+pub trait TurnBasedEnv: MultiAgentEnv {
+    /// The live agent who moves next. Once the game is over, any agent.
+    fn mover(&self) -> usize;
+}
+
 /// How far an agent is in an episode.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Stage {

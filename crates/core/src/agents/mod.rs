@@ -7,5 +7,5 @@ mod infos;
 
 pub use axis::{AgentAxis, Roster};
 pub use batch::MultiAgentBatch;
-pub use env::{MultiAgentEnv, Turn};
+pub use env::{MultiAgentEnv, Turn, TurnBasedEnv};
 pub use infos::AgentInfo;

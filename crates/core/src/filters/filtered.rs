@@ -58,6 +58,9 @@ fn changed(spec: &Spec, observation: Option<Space>, action: Option<Space>, watch
     let axis = |new: Option<Space>, old: &AgentAxis, is_read: bool| {
         let is_touched = is_read || new.is_some();
         let new = new.map_or(Ok(old.clone()), |space| AgentAxis::new(&spec.agents, vec![space]))?;
+        if is_touched && old.is_shared() {
+            bail!(InvalidArgument, "the actions of a turn-based game cannot be filtered; wrap the env");
+        }
         if is_touched && !(old.is_stacked() && new.is_stacked()) {
             bail!(InvalidArgument, "the agents' spaces must be equal and of a fixed size");
         }
@@ -67,6 +70,7 @@ fn changed(spec: &Spec, observation: Option<Space>, action: Option<Space>, watch
         idle_action: roster.idle_action.clone().filter(|_| action.is_none()),
         observations: axis(observation, &roster.observations, watches)?,
         actions: axis(action, &roster.actions, false)?,
+        takes_turns: roster.takes_turns,
         indices: roster.indices.clone(),
     };
     let (observation, action) = (roster.observations.world().clone(), roster.actions.world().clone());

@@ -112,8 +112,10 @@ impl Rollout {
         }
         let (spec, mut rows) = (&self.spec, self.actions.rows_mut());
         let is_reset = |env: usize| !after.acted[env];
-        let is_live =
-            |env: usize, agent: usize| before.live.is_empty() || before.live[env * spec.slots() + agent];
+        let is_live = |env: usize, agent: usize| {
+            let has_turn = before.agent.get(env).is_none_or(|&mover| mover == agent);
+            has_turn && before.live.get(env * spec.slots() + agent) != Some(&false)
+        };
         let sink = ActionSink::new(&spec.action, rows.slice(first..first + envs), &is_reset);
         actions.write(&mut sink.for_agents(spec, &is_live))?;
 

@@ -20,6 +20,7 @@ const VIEWS: &[(&str, View)] = &[
     ("timetable", |it| timetable(&it.world)),
     ("distance_map", |it| distance_maps(&it.world, None)),
     ("valid_actions", |it| by_action(&it.world, |_, next| next.is_some())),
+    ("action_masks", |it| by_action(&it.world, |_, next| next.is_some())),
     ("next_places", |it| next_places(&it.world)),
     ("action_distances", |it| {
         let distance = |handle, next: Option<Place>| it.world.scene().distance(handle, next?);

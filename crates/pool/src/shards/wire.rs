@@ -51,6 +51,7 @@ pub struct SpecParts {
     spaces: Vec<(Space, Space)>,
     agents: Vec<Value>,
     idle_action: Option<Value>,
+    takes_turns: bool,
     metadata: Dict,
 }
 
@@ -64,15 +65,17 @@ impl SpecParts {
             spaces: spaces.map(|(seen, chosen)| (seen.space().clone(), chosen.space().clone())).collect(),
             agents: spec.agents.clone(),
             idle_action: spec.roster.as_ref().and_then(|roster| roster.idle_action.clone()),
+            takes_turns: spec.takes_turns(),
             metadata: spec.metadata.clone(),
         }
     }
 
     pub fn build(self) -> Result<Spec> {
-        let Self { mut spaces, agents, idle_action, metadata } = self;
+        let Self { mut spaces, agents, idle_action, takes_turns, metadata } = self;
         match spaces.pop_if(|_| agents.is_empty()) {
             Some((observation, action)) => Ok(Spec { metadata, ..Spec::new(observation, action)? }),
-            None => Spec::multi_agent(agents, spaces.into_iter().unzip(), idle_action, metadata),
+            None => Spec::multi_agent(agents, spaces.into_iter().unzip(), idle_action, metadata)
+                .map(|spec| if takes_turns { spec.in_turns() } else { spec }),
         }
     }
 }
@@ -121,6 +124,7 @@ pub fn put_outcome(out: &mut Writer, outcome: &Outcome) -> Result<()> {
     out.put_bytes(ArrayRef::new(&outcome.rewards).bytes)?;
     let flags = [&outcome.terminated, &outcome.truncated, &outcome.present, &outcome.over];
     flags.iter().try_for_each(|flags| out.put_flags(flags))?;
+    out.put(&outcome.movers)?;
     out.put(&outcome.events)?;
     outcome.infos.write(out)
 }
@@ -131,6 +135,7 @@ pub fn take_outcome(input: &mut Reader, outcome: &mut Outcome) -> Result<()> {
     for flags in [&mut outcome.terminated, &mut outcome.truncated, &mut outcome.present, &mut outcome.over] {
         input.take_flags(flags)?;
     }
+    outcome.movers.iter_mut().zip(input.take::<Vec<usize>>()?).for_each(|(ours, theirs)| *ours = theirs);
     outcome.events.extend(input.take::<Vec<(usize, Event)>>()?);
     Infos::read(input, outcome.over.len()).map(|infos| outcome.infos.copy_from(&infos, 0, None))
 }

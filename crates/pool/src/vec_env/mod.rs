@@ -4,14 +4,15 @@ mod calls;
 mod changes;
 mod first_ready;
 mod learning;
+mod masks;
 mod snapshots;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use envyard_core::{
-    ActionSink, Actions, Autoreset, Blueprint, Columns, Dict, Error, Generator, Result, Roster, Rows,
-    RowsMut, Seed, Space, Spec, bail, error,
+    ActionSink, Actions, Autoreset, Blueprint, Columns, Dict, Error, Result, Roster, Rows, RowsMut, Seed,
+    Space, Spec, bail, error,
 };
 
 use crate::assemble::{Envs, assemble};
@@ -54,6 +55,8 @@ pub struct VecEnv {
     viewer: Option<Viewer>,
     /// With the option `timings`, how long the caller has waited.
     waiting: Option<Duration>,
+    /// Whether the envs have been asked for action masks in vain.
+    lacks_mask_method: bool,
     /// The process that owns the threads and workers, and whether there are any.
     owner: u32,
     is_concurrent: bool,
@@ -81,6 +84,7 @@ impl VecEnv {
             header: Default::default(),
             viewer: None,
             waiting: options.timings.then_some(Duration::ZERO),
+            lacks_mask_method: false,
             owner: std::process::id(),
             is_concurrent,
             spec,
@@ -146,7 +150,11 @@ impl VecEnv {
 
     /// By env and agent, who acts in the next step.
     pub fn live(&self) -> impl Iterator<Item = bool> {
-        self.chunks.iter().flat_map(|chunk| &chunk.live).copied()
+        let agents = self.spec.agents.len();
+        self.chunks.iter().flat_map(move |chunk| {
+            (0..chunk.chunk.rows.len())
+                .flat_map(move |env| (0..agents).map(move |agent| chunk.acts(env, agent)))
+        })
     }
 
     /// Roughly what a step takes on one thread.
@@ -161,12 +169,6 @@ impl VecEnv {
     /// Whether there has been a reset or a restore, and no failure since.
     pub fn is_running(&self) -> bool {
         matches!(self.state, State::Running) && !self.chunks.is_empty()
-    }
-
-    /// A random action for each env.
-    pub fn sample_actions(&self, rng: &mut Generator) -> Result<Columns> {
-        let mut actions = Columns::zeros(&self.spec.action, self.num_envs());
-        actions.sample(rng).map(|()| actions)
     }
 
     /// Starts new episodes: `reset(42)`, `reset(None)`, or any [`Reset`].
@@ -497,7 +499,7 @@ fn take_actions(
     };
     let is_live = |at: usize, agent: usize| {
         let (chunk, env) = locate(chunks, row_of(at));
-        chunks[chunk].live[env * spec.agents.len() + agent]
+        chunks[chunk].acts(env, agent)
     };
     let written = actions.write(&mut ActionSink::new(&spec.action, out, &ignored).for_agents(spec, &is_live));
     written.map_err(|error| error.env_index().map(&row_of).into_iter().fold(error, Error::at_env))
