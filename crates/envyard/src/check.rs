@@ -78,6 +78,13 @@ struct Trial<'a> {
     run: Vec<Step>,
 }
 
+impl Config {
+    /// Tries the env for the faults that spoil training.
+    pub fn check(&self) -> Result<Report> {
+        Registry::standard().check(self)
+    }
+}
+
 impl Registry {
     /// Tries an env's spaces, dtypes, determinism, buffers, endings and snapshots.
     ///

@@ -4,10 +4,9 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use envyard_core::{Autoreset, Dict, Error, Result, Value, bail};
-use envyard_pool::VecEnv;
 use serde::{Deserialize, Serialize};
 
-use crate::{FilterConfig, PlainValue, Registry, Report, SingleEnv, plain_value};
+use crate::{FilterConfig, PlainValue, plain_value};
 
 /// What runs the envs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -67,11 +66,11 @@ pub struct Config {
     pub timeout: Option<f64>,
     /// How many times a failed env is rebuilt.
     pub restarts: u32,
-    /// How many envs [`VecEnv::recv`] returns.
+    /// How many envs [`VecEnv::recv`](crate::VecEnv::recv) returns.
     pub batch_size: Option<usize>,
     /// Whether to add `info["episode"]`.
     pub episode_statistics: bool,
-    /// Whether to time the envs, for [`VecEnv::timings`].
+    /// Whether to time the envs, for [`VecEnv::timings`](crate::VecEnv::timings).
     pub timings: bool,
     /// After a Python env has run for this long, its record starts again with the next episode.
     pub replay_seconds: f64,
@@ -241,20 +240,5 @@ impl Config {
             Ok(())
         };
         set().map_err(|error: Error| error.context(format_args!("option `{name}`")))
-    }
-
-    /// Builds the envs.
-    pub fn make_vec(&self) -> Result<VecEnv> {
-        Registry::standard().make_vec(self)
-    }
-
-    /// Builds one env, which the caller resets when it ends.
-    pub fn make(&self) -> Result<SingleEnv> {
-        Registry::standard().make(self)
-    }
-
-    /// Tries the env for the faults that spoil training.
-    pub fn check(&self) -> Result<Report> {
-        Registry::standard().check(self)
     }
 }

@@ -21,6 +21,7 @@ mod check;
 mod config;
 mod config_file;
 mod evaluate;
+mod evaluation;
 mod filter_config;
 mod making;
 pub mod mock;
@@ -33,6 +34,7 @@ mod policy;
 mod recorders;
 mod registry;
 mod render_modes;
+mod request;
 mod single;
 pub mod tensors;
 
@@ -66,7 +68,8 @@ pub use envyard_video::Film;
 pub use envyard_video::Sheet;
 #[cfg(feature = "window")]
 pub use envyard_video::Window;
-pub use evaluate::{Budget, Episode, Evaluation, EvaluationOptions, evaluate};
+pub use evaluate::{Budget, EvaluationOptions, evaluate};
+pub use evaluation::{Episode, Evaluation};
 pub use filter_config::FilterConfig;
 pub use parallel::{make_parallel, make_parallel_vec};
 #[cfg(any(feature = "film", feature = "window"))]
@@ -75,7 +78,8 @@ pub use policy::{FromConfig, Policy, RandomPolicy, RandomPolicyConfig};
 #[cfg(feature = "tensorboard")]
 pub use recorders::TensorBoardRecorder;
 pub use recorders::{CsvRecorder, MemoryRecorder, Record, Recorder};
-pub use registry::{Registry, Request};
+pub use registry::Registry;
+pub use request::Request;
 pub use single::{SingleEnv, SingleStep};
 
 // For our own command line and Python binding. These may change in any release.
@@ -86,8 +90,8 @@ pub use {
     envyard_pool::{
         ActionsByAgent, ShardHost, ShardLink, Shards, StepView, Targets, WaitLimits, usable_cores,
     },
-    making::CallerContext,
     plain_value::PlainValue,
+    request::CallerContext,
 };
 
 /// `num_envs` envs of an id, with the default options.

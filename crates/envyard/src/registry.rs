@@ -4,20 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use envyard_core::filters::{Below, Filter, FilterKind, FilterPlan};
-use envyard_core::{Args, Arguments, Blueprint, Env, Family, FamilyRequest, Reference, Registration, Result};
+use envyard_core::{Args, Blueprint, Env, Family, FamilyRequest, Reference, Registration, Result};
 
 use crate::config_file::unknown;
-use crate::{CallerContext, Config};
-
-/// What a user asks of a registered id.
-pub struct Request<'a> {
-    /// The options.
-    pub config: &'a Config,
-    /// The constructors' arguments, `render_mode` among them.
-    pub arguments: &'a Arguments,
-    pub(crate) caller: &'a CallerContext,
-    pub(crate) filters: &'a [FilterPlan],
-}
+use crate::{Config, Request, mock};
 
 type Plan = Arc<dyn Fn(&Request) -> Result<Blueprint> + Send + Sync>;
 
@@ -56,10 +46,21 @@ impl Registry {
             registry.register_family(envyard_minigrid::MiniGrid);
             #[cfg(feature = "board-games")]
             registry.register_family(envyard_board_games::BoardGames);
-            crate::mock::register(&mut registry);
+            registry.register_mocks();
             registry
         });
         &STANDARD
+    }
+
+    fn register_mocks(&mut self) {
+        for kind in [mock::Kind::Constant, mock::Kind::StepCount, mock::Kind::Timestep] {
+            let id = format!("mock/{kind:?}-v0");
+            self.register_blueprint(&id, move |request| Ok(mock::blueprint(kind, request.arguments)));
+        }
+        #[cfg(feature = "classic")]
+        self.register_blueprint("mock/SharedCartPole-v0", |request| {
+            mock::shared_cart_pole_blueprint(request.arguments)
+        });
     }
 
     /// Registers an env by its constructor.

@@ -3,12 +3,10 @@
 use std::time::Duration;
 
 use envyard_core::{
-    Access, Action, Args, Blueprint, Context, Dict, Env, Observation, Result, Seed, Space, Transition, Value,
-    bail,
+    Access, Action, Args, Arguments, Blueprint, Context, Dict, Env, Observation, Result, Seed, Space,
+    Transition, Value, bail,
 };
 use serde::{Deserialize, Serialize};
-
-use crate::Registry;
 
 #[cfg(feature = "draw")]
 mod picture;
@@ -135,19 +133,16 @@ impl Env for Mock {
     }
 }
 
-pub(crate) fn register(registry: &mut Registry) {
-    for kind in [Kind::Constant, Kind::StepCount, Kind::Timestep] {
-        registry.register_blueprint(&format!("mock/{kind:?}-v0"), move |request| {
-            let blueprint = Blueprint::from_arguments(request.arguments, move |args| Mock::new(kind, args));
-            Ok(blueprint.step_cost(Duration::from_nanos(10)))
-        });
-    }
-    #[cfg(feature = "classic")]
-    registry.register_blueprint("mock/SharedCartPole-v0", |request| {
-        let mut args = Args::new(&request.arguments.shared);
-        let (length, renders) = (episode_length(&mut args)?, renders(&mut args)?);
-        args.finish()?;
-        let blueprint = Blueprint::of_batches(move |envs| SharedCartPole::new(envs.len(), renders));
-        Ok(blueprint.max_episode_steps(length as u64).in_one_piece())
-    });
+pub(crate) fn blueprint(kind: Kind, arguments: &Arguments) -> Blueprint {
+    Blueprint::from_arguments(arguments, move |args| Mock::new(kind, args))
+        .step_cost(Duration::from_nanos(10))
+}
+
+#[cfg(feature = "classic")]
+pub(crate) fn shared_cart_pole_blueprint(arguments: &Arguments) -> Result<Blueprint> {
+    let mut args = Args::new(&arguments.shared);
+    let (length, renders) = (episode_length(&mut args)?, renders(&mut args)?);
+    args.finish()?;
+    let blueprint = Blueprint::of_batches(move |envs| SharedCartPole::new(envs.len(), renders));
+    Ok(blueprint.max_episode_steps(length as u64).in_one_piece())
 }

@@ -3,7 +3,7 @@
 use candle_core::{DType as Theirs, Device, Tensor, WithDType};
 use envyard_core::{Array, DType, Element, Error, Result, error, f16};
 
-use super::{ToArray, ToTensor, View};
+use super::{ToArray, View};
 
 fn refused(error: candle_core::Error) -> Error {
     error!(FailedConversion, "candle: {error}")
@@ -13,7 +13,7 @@ pub(super) fn tensor(view: &View, device: &Device) -> Result<Tensor> {
     fn of<T: Element + WithDType>(view: &View, device: &Device) -> Result<Tensor> {
         if view.elements.dtype != <T as Element>::DTYPE {
             let widened = Array::from_ref(&view.shape, view.elements)?.cast(<T as Element>::DTYPE)?;
-            return of::<T>(&widened.as_view()?, device);
+            return of::<T>(&View::of_array(&widened), device);
         }
         Tensor::from_slice(view.elements.as_slice::<T>()?, &view.shape[..], device).map_err(refused)
     }

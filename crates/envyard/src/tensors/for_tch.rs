@@ -3,7 +3,7 @@
 use envyard_core::{Array, DType, Error, Result, bail, error};
 use tch::{Device, Kind, TchError, Tensor};
 
-use super::{ToArray, ToTensor, View};
+use super::{ToArray, View};
 
 /// The dtypes that both sides have.
 const KINDS: [(DType, Kind); 9] = [
@@ -26,7 +26,8 @@ pub(super) fn tensor(view: &View, device: Device) -> Result<Tensor> {
     let dtype = view.elements.dtype;
     let Some(&(_, kind)) = KINDS.iter().find(|(ours, _)| *ours == dtype) else {
         let wider = if dtype == DType::UInt16 { DType::Int32 } else { DType::Int64 };
-        return Array::from_ref(&view.shape, view.elements)?.cast(wider)?.to_tch(device);
+        let widened = Array::from_ref(&view.shape, view.elements)?.cast(wider)?;
+        return tensor(&View::of_array(&widened), device);
     };
     let shape: Vec<i64> = view.shape.iter().map(|&extent| extent as i64).collect();
     Tensor::f_from_data_size(view.elements.bytes, &shape, kind)

@@ -11,13 +11,15 @@ mod for_ndarray;
 mod for_tch;
 mod own_types;
 mod rollout;
+mod to_tensor;
 mod view;
 
 pub use own_types::{Converted, ToOwn};
 pub use rollout::{Rollout, Transitions};
 #[cfg(feature = "tch")]
 pub use tch;
-pub use view::{ToArray, ToTensor, View};
+pub use to_tensor::ToTensor;
+pub use view::{ToArray, View};
 #[cfg(feature = "candle")]
 pub use {candle_core, candle_nn};
 #[cfg(feature = "ndarray")]
