@@ -6,8 +6,8 @@ use envyard_core::{Access, Args, Array, DType, Dict, Result, Value, attributes, 
 
 use crate::arguments::{LevelArgs, direction, position, step_limit};
 use crate::cell::{Cell, Kinds, Object};
-use crate::env::GridEnv;
 use crate::geometry::Pos;
+use crate::grid_env::GridEnv;
 use crate::observe::{Image, tile_size, within_view_limit, write_columns};
 use crate::state::{Frame, State};
 use crate::world::World;

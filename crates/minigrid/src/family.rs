@@ -6,7 +6,7 @@ use envyard_core::{
     Args, Arguments, Blueprint, Family, FamilyRequest, Pictures, Reference, Registration, Result, bail,
 };
 
-use crate::env::GridEnv;
+use crate::grid_env::GridEnv;
 use crate::ids;
 use crate::levels::NewLevel;
 

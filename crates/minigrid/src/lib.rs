@@ -12,6 +12,7 @@ mod env;
 mod family;
 mod geometry;
 mod grid;
+mod grid_env;
 mod ids;
 mod levels;
 mod observe;
