@@ -97,3 +97,13 @@ def test_an_env_is_not_copied_onto_one_that_was_made_otherwise(make_vec):
     for targets, words in [([1], "made in different ways"), ([2], "no env")]:
         with pytest.raises(ValueError, match=words):
             envs.copy_env(0, targets)
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
+def test_a_masked_step_leaves_the_normalised_observations_of_the_others(make_vec, mode):
+    envs = make_vec("CartPole-v1", 3, filters=["normalize_observation"], autoreset_mode=mode)
+    first, _ = envs.reset(seed=0)
+    for _ in range(40):
+        observations = envs.step([1, 1, 1], mask=[True, False, True])[0]
+        assert observations[1].tolist() == first[1].tolist()
+    assert envs.step([1, 1, 1])[0][1].tolist() != first[1].tolist()

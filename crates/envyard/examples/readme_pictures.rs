@@ -46,8 +46,7 @@ fn classic(folder: &Path) -> Result<()> {
             if frame == 0 {
                 envs.reset(3)?;
             } else if frame % frames_per_step[tile] == 0 {
-                let actions = envs.sample_actions(&mut rng)?;
-                envs.step(&actions)?;
+                envs.step(&envs.sample_actions(&mut rng)?)?;
             }
             sheet.put(tile, envs.render(0)?.as_array()?)?;
         }

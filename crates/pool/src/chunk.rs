@@ -1,5 +1,6 @@
 //! Some envs, their layers and the place where they run. A step goes down here once, and comes up once.
 
+use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::Arc;
 use std::task::{Poll, ready};
@@ -22,7 +23,10 @@ pub(crate) struct Chunk {
     pub rows: Range<usize>,
     /// From the outside in.
     layers: Vec<Box<dyn Layer>>,
-    supervisor: Supervisor,
+    /// The spec below the layers that are here.
+    pub bare_spec: Spec,
+    /// In a cell, so that legal actions can be sampled through a shared reference.
+    supervisor: RefCell<Supervisor>,
 }
 
 /// A chunk from one of its layers inwards.
@@ -117,7 +121,12 @@ impl Inner for Stack<'_> {
 
 impl Chunk {
     pub fn new(supervisor: Supervisor, rows: Range<usize>) -> Self {
-        Self { rows, layers: Vec::new(), supervisor }
+        Self {
+            rows,
+            layers: Vec::new(),
+            bare_spec: supervisor.driver.spec().clone(),
+            supervisor: supervisor.into(),
+        }
     }
 
     /// Adds layers, from the inside out.
@@ -131,25 +140,25 @@ impl Chunk {
 
     #[inline]
     pub fn stack(&mut self) -> Stack<'_> {
-        Stack { layers: &mut self.layers, supervisor: &mut self.supervisor, num_envs: self.rows.len() }
+        Stack { layers: &mut self.layers, supervisor: self.supervisor.get_mut(), num_envs: self.rows.len() }
     }
 
     pub fn spec(&self) -> &Spec {
-        self.layers.iter().find_map(|layer| layer.spec()).unwrap_or_else(|| self.supervisor.driver.spec())
+        self.layers.iter().find_map(|layer| layer.spec()).unwrap_or(&self.bare_spec)
     }
 
-    /// The spec below the layers that are here.
-    pub fn bare_spec(&self) -> &Spec {
-        self.supervisor.driver.spec()
+    /// The observations below the layers.
+    pub fn observe_bare(&self, out: &mut RowsMut) -> Result<()> {
+        catch_panic(None, || self.supervisor.borrow_mut().observe(None, out))
     }
 
-    /// The observations below them.
-    pub fn observe_bare(&mut self, out: &mut RowsMut) -> Result<()> {
-        catch_panic(None, || self.supervisor.observe(None, out))
+    /// Makes a call below the layers, and waits for it.
+    pub fn call_bare(&self, method: Method) -> Result<Reply> {
+        self.supervisor.borrow_mut().call_now(Call::new(0..self.rows.len(), method))
     }
 
     pub fn progress(&self) -> Option<Arc<Progress>> {
-        self.supervisor.driver.progress()
+        self.supervisor.borrow().driver.progress()
     }
 
     /// What the filters have learnt from all envs together, innermost first, with the filters' names.
@@ -175,7 +184,7 @@ impl Chunk {
     pub fn call(&mut self, mut call: Option<Call>) -> Poll<Result<Reply>> {
         match catch_panic(None, || call.as_mut().map_or(Ok(None), |call| self.stack().answer(call)))? {
             Some(reply) => Poll::Ready(Ok(reply)),
-            None => self.supervisor.call(call),
+            None => self.supervisor.get_mut().call(call),
         }
     }
 
@@ -193,6 +202,6 @@ impl AsMut<Chunk> for Chunk {
 
 impl<C: AsMut<Chunk>> MayWait for C {
     fn remote(&mut self) -> Option<&mut Remote> {
-        self.as_mut().supervisor.remote()
+        self.as_mut().supervisor.get_mut().remote()
     }
 }

@@ -25,7 +25,7 @@ pub struct Filtered {
     latest: Option<ObservationCache>,
     /// The actions to pass on, if the filter changes them.
     actions: Option<Columns>,
-    /// What envs showed before a reset of others taught the filter more, and which have not moved since.
+    /// What envs showed before a masked call taught the filter more, and which have not moved since.
     kept: Option<(Columns, Vec<bool>)>,
     /// With many agents, by row: whether the agent is reported, and what it does. Otherwise empty.
     present: Vec<bool>,
@@ -138,12 +138,14 @@ impl Filtered {
         self.kept.get_or_insert_with(|| (Columns::zeros(&self.spec.observation, envs), vec![false; envs]))
     }
 
-    /// Before a masked reset teaches the filter anything, keeps what the other envs show.
+    /// Before a masked reset or step teaches the filter anything, keeps what the other envs show.
     fn keep_held(&mut self, orders: &Orders, inner: &mut dyn Inner) -> Result<()> {
         if let Some((_, is_kept)) = &mut self.kept {
             orders.moving().for_each(|env| is_kept[env] = false);
         }
-        let is_masked = || [Command::Reset, Command::Hold].iter().all(|it| orders.commands.contains(it));
+        // The resets of same-step autoreset, which have no actions, are part of a step of all envs.
+        let is_callers = || !orders.actions.is_empty() || orders.commands.contains(&Command::Reset);
+        let is_masked = || orders.commands.contains(&Command::Hold) && is_callers();
         if self.changes_observations && self.filter.learner().is_some() && is_masked() {
             let held: Vec<bool> = orders.commands.iter().map(|&command| command == Command::Hold).collect();
             let mut shown = Columns::zeros(&self.spec.observation, held.len());

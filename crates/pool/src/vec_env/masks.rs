@@ -5,10 +5,20 @@ use envyard_core::{
 };
 
 use super::VecEnv;
+use crate::call::Method;
 use crate::step::Step;
 
 /// The info under which a world sends its state.
 const STATE: &str = "global_state";
+const MASK_METHOD: &str = "action_masks";
+
+/// What every env's method has given, or `None` if they lack it.
+fn if_there(answers: Result<Vec<Value>>) -> Result<Option<Vec<Value>>> {
+    match answers {
+        Err(error) if error.kind() == ErrorKind::MissingAttribute => Ok(None),
+        answers => answers.map(Some),
+    }
+}
 
 impl Step {
     /// The masks that these results hold, in their observations or else their infos. `actions` gives the layout.
@@ -33,47 +43,76 @@ impl Step {
 }
 
 impl VecEnv {
-    /// What every env's method gives, or `None` if they lack it.
-    fn call_if_there(&mut self, name: &str) -> Result<Option<Vec<Value>>> {
-        match self.attributes(0..self.num_envs(), name, Access::Call(&[], &Dict::new())) {
-            Err(error) if error.kind() == ErrorKind::MissingAttribute => Ok(None),
-            values => values.map(Some),
-        }
+    fn call_each(&mut self, name: &str) -> Result<Vec<Value>> {
+        self.attributes(0..self.num_envs(), name, Access::Call(&[], &Dict::new()))
     }
 
-    fn find_masks(&mut self) -> Result<Option<ActionMasks>> {
+    /// The masks in the observations or infos. If there are none but a method may give some, they are not yet known.
+    fn given_masks(&self) -> Result<Option<ActionMasks>> {
         // Filters may flatten or rescale a mask, so it is read below them.
-        let bare = self.chunks[0].chunk.bare_spec();
+        let bare = &self.chunks[0].chunk.bare_spec;
         let are_observed = ActionMasks::are_observed(&bare.observation, bare.roster.as_deref());
         let is_in_infos =
             self.chunks.iter().any(|it| it.outcome.infos.holders(ActionMasks::KEY).next().is_some());
-        if !are_observed && !is_in_infos && (self.lacks_mask_method || self.in_flight() > 0) {
+        if !are_observed && !is_in_infos && (self.lacks_mask_method.get() || self.in_flight() > 0) {
             return Ok(None);
         }
         self.expect_received()?;
         let (movers, roster) = (Vec::from_iter(self.movers()), self.spec.roster.as_ref());
         let Some(mut masks) = ActionMasks::new(&self.spec.action, roster, self.num_envs(), &movers) else {
-            self.lacks_mask_method = true;
+            self.lacks_mask_method.set(true);
             return Ok(None);
         };
-        for episodes in &mut self.chunks {
-            let (rows, bare) = (episodes.chunk.rows.clone(), episodes.chunk.bare_spec());
+        for episodes in &self.chunks {
+            let rows = &episodes.chunk.rows;
             if are_observed {
-                let (roster, mut seen) = (bare.roster.clone(), Columns::zeros(&bare.observation, rows.len()));
+                let mut seen = Columns::zeros(&bare.observation, rows.len());
                 episodes.chunk.observe_bare(&mut seen.rows_mut())?;
-                masks.read_observations(rows.start, (seen.layout(), roster.as_deref()), seen.rows())?;
+                masks.read_observations(rows.start, (seen.layout(), bare.roster.as_deref()), seen.rows())?;
             } else {
                 masks.read_infos(rows.start, &episodes.outcome.infos)?;
             }
         }
-        if !are_observed && !is_in_infos {
-            let answers = self.call_if_there("action_masks")?;
-            self.lacks_mask_method = answers.is_none();
-            for (env, mask) in answers.into_iter().flatten().enumerate() {
-                masks.read_value(env, mask, !movers.is_empty())?;
-            }
+        Ok(Some(masks).filter(|masks| masks.are_known() || !(are_observed || is_in_infos)))
+    }
+
+    /// The masks that the envs' method has given.
+    fn answered_masks(
+        &self,
+        mut masks: ActionMasks,
+        answers: Result<Vec<Value>>,
+    ) -> Result<Option<ActionMasks>> {
+        let answers = if_there(answers)?;
+        self.lacks_mask_method.set(answers.is_none());
+        for (env, mask) in answers.into_iter().flatten().enumerate() {
+            masks.read_value(env, mask, self.spec.takes_turns())?;
         }
         Ok(Some(masks).filter(ActionMasks::are_known))
+    }
+
+    fn find_masks(&mut self) -> Result<Option<ActionMasks>> {
+        match self.given_masks()? {
+            Some(masks) if !masks.are_known() => {
+                let answers = self.call_each(MASK_METHOD);
+                self.answered_masks(masks, answers)
+            }
+            given => Ok(given),
+        }
+    }
+
+    /// The same through a shared reference, with which the chunks can only be asked one after another.
+    fn find_masks_in_turn(&self) -> Result<Option<ActionMasks>> {
+        let ask = |chunk: &crate::chunk::Chunk| {
+            let reply = chunk.call_bare(Method::Invoke(MASK_METHOD.into(), Vec::new(), Dict::new()));
+            reply.map(|reply| reply.values).map_err(|error| error.offset_env(chunk.rows.start))
+        };
+        match self.given_masks()? {
+            Some(masks) if !masks.are_known() => {
+                let answers = self.chunks.iter().map(|it| ask(&it.chunk)).collect::<Result<Vec<_>>>();
+                self.answered_masks(masks, answers.map(|answers| answers.concat()))
+            }
+            given => Ok(given),
+        }
     }
 
     /// Which actions are legal now, as booleans `[env, action]`. Where agents act at once, `[env, agent, action]`.
@@ -93,9 +132,15 @@ impl VecEnv {
     }
 
     /// A random action for each env. Once the envs have been reset, it is a legal one if they have masks.
-    pub fn sample_actions(&mut self, rng: &mut Generator) -> Result<Columns> {
+    pub fn sample_actions(&self, rng: &mut Generator) -> Result<Columns> {
         let mut actions = Columns::zeros(&self.spec.action, self.num_envs());
-        self.sample_actions_into(rng, &mut actions).map(|()| actions)
+        actions.sample(rng)?;
+        if self.is_running()
+            && let Some(masks) = self.find_masks_in_turn()?
+        {
+            masks.sample(&mut actions, rng);
+        }
+        Ok(actions)
     }
 
     /// The same, into the actions of an earlier call.
@@ -124,7 +169,7 @@ impl VecEnv {
             Some(states) => states,
             None => {
                 let none = error!(MissingAttribute, "{} has no global state", self.options.id);
-                self.call_if_there(method)?.ok_or(none)?
+                if_there(self.call_each(method))?.ok_or(none)?
             }
         };
         let (first, mut bytes) = (states[0].as_array()?, Vec::new());

@@ -56,7 +56,7 @@ pub struct VecEnv {
     /// With the option `timings`, how long the caller has waited.
     waiting: Option<Duration>,
     /// Whether the envs have been asked for action masks in vain.
-    lacks_mask_method: bool,
+    lacks_mask_method: std::cell::Cell<bool>,
     /// The process that owns the threads and workers, and whether there are any.
     owner: u32,
     is_concurrent: bool,
@@ -84,7 +84,7 @@ impl VecEnv {
             header: Default::default(),
             viewer: None,
             waiting: options.timings.then_some(Duration::ZERO),
-            lacks_mask_method: false,
+            lacks_mask_method: false.into(),
             owner: std::process::id(),
             is_concurrent,
             spec,
