@@ -236,7 +236,7 @@ def stable_baselines3() -> Rows:
         ("CartPole", "CartPole-v1", (1, 3, 1000), None),
         ("FrozenLake: infos on every step", "FrozenLake-v1", (3, 300), None),
         ("Pendulum: normalised", "Pendulum-v1", (3, 1000), normalising),
-        ("BipedalWalker in workers", "BipedalWalker-v3", (1, 3), None),
+        ("BipedalWalker", "BipedalWalker-v3", (1, 3), None),
     ]:
         for envs in sizes:
             peer = make_vec_env(env, envs)

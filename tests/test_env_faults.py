@@ -297,7 +297,7 @@ def test_a_missing_env_is_explained(env, words):
 def test_an_interpreter_without_numpy_is_explained(tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path], check=True)
     with pytest.raises(envyard.UnknownEnvError, match=f"LunarLander-v3.*{tmp_path}.*numpy.*pip install"):
-        envyard.make_vec("LunarLander-v3", 2, python=tmp_path)
+        envyard.make_vec("LunarLander-v3", 2, backend="python", python=tmp_path)
 
 
 @pytest.mark.parametrize("workers", [1, 2])

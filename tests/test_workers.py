@@ -42,7 +42,8 @@ def test_batched_infos_have_gymnasiums_dtypes_and_masks(make_vec, env):
 
 
 def test_envs_can_run_in_the_callers_process(make_vec):
-    assert_same_run([make_vec("LunarLander-v3", 2, workers=0)], reference("LunarLander-v3", 2), 200)
+    envs = make_vec("LunarLander-v3", 2, backend="python", workers=0)
+    assert_same_run([envs], reference("LunarLander-v3", 2), 200)
 
 
 @pytest.mark.parametrize("venv", ["oldest", "gym-0.17.3", "gym-0.25.2"])

@@ -65,10 +65,13 @@ def weights(algorithm, envs, steps, **settings):
     ("algorithm", "env", "backend"),
     [
         (PPO, "CartPole-v1", "native"),
+        (PPO, "LunarLander-v3", "native"),
         (PPO, "LunarLander-v3", "python"),
+        (PPO, "BipedalWalker-v3", "native"),
         (PPO, "Ant-v5", "native"),
         (SAC, "Pendulum-v1", "native"),
         (SAC, "Hopper-v5", "native"),
+        (SAC, "LunarLanderContinuous-v3", "native"),
         (SAC, "LunarLanderContinuous-v3", "python"),
     ],
 )
@@ -78,7 +81,7 @@ def test_training_ends_with_identical_weights(algorithm, env, backend):
         if algorithm is PPO
         else {"batch_size": 32, "train_freq": 2, "policy_kwargs": {"net_arch": [32]}}
     )
-    ours = envyard.sb3.make_vec(env, 4)
+    ours = envyard.sb3.make_vec(env, 4, backend="auto" if backend == "native" else backend)
     assert ours.backend == backend
     assert_same(*(weights(algorithm, VecNormalize(envs), 1024, **small) for envs in (ours, make_vec_env(env, 4))))
 

@@ -222,7 +222,7 @@ fn solves_cart_pole() {
 
 #[test]
 #[ignore = "trains a network"]
-fn learns_to_land_in_workers() {
+fn learns_to_land() {
     // A random policy gets about -180.
     assert!(train("LunarLander-v3", &Settings { max_steps: 300_000, ..LUNAR_LANDER }, 0).unwrap() > 0.0);
 }

@@ -36,6 +36,8 @@ impl Registry {
             let mut registry = Registry::default();
             #[cfg(feature = "classic")]
             registry.register_family(envyard_classic::Classic);
+            #[cfg(feature = "box2d")]
+            registry.register_family(envyard_box2d::Box2d);
             #[cfg(feature = "flatland")]
             registry.register_family(envyard_flatland::FlatlandFamily);
             #[cfg(feature = "mujoco")]

@@ -1,0 +1,105 @@
+//! The sine and cosine of an f32, with the bits of glibc's `sincosf`.
+//!
+//! The reference calls glibc, which is not correctly rounded, and another last bit changes the whole episode.
+//! So we evaluate glibc's polynomials. Their coefficients are from Arm's Optimized Routines (MIT).
+
+use std::f32::consts::FRAC_2_PI;
+use std::ops::{Add, Mul, Sub};
+
+use super::lanes::{Lanes, Mask};
+
+/// From this angle on glibc reduces its argument in another way, and we ask the platform.
+const LARGE_ANGLE: f32 = 120.0;
+
+/// Of `angle - quarter_turns * π/2`, which must lie within about π/4 of zero. `D` is one or more f64s.
+#[inline(always)]
+pub fn near_zero_sin_cos<D>(angle: D, quarter_turns: D) -> (D, D)
+where
+    D: Copy
+        + Add<Output = D>
+        + Sub<Output = D>
+        + Mul<Output = D>
+        + Add<f64, Output = D>
+        + Mul<f64, Output = D>,
+{
+    const SINE: [f64; 3] =
+        [-0.166_666_549_437_010_84, 0.008_332_178_146_138_854, -0.000_195_172_989_813_857_25];
+    const COSINE: [f64; 4] = [
+        -0.499_999_997_251_082_24,
+        0.041_666_623_324_344_516,
+        -0.001_388_676_379_437_604,
+        2.439_045_070_356_454_2e-5,
+    ];
+    // In two parts both products are exact, so the difference is rounded once, as glibc's fused one is.
+    const QUARTER_TURN: f64 = std::f64::consts::FRAC_PI_2;
+    const HIGH_PART: f64 = QUARTER_TURN as f32 as f64;
+
+    let x = angle - quarter_turns * HIGH_PART - quarter_turns * (QUARTER_TURN - HIGH_PART);
+    let square = x * x;
+    let (cube, fourth) = (square * x, square * square);
+    let sine = x + cube * SINE[0] + cube * square * (square * SINE[2] + SINE[1]);
+    let cosine =
+        square * COSINE[0] + 1.0 + fourth * COSINE[1] + fourth * square * (square * COSINE[3] + COSINE[2]);
+    (sine, cosine)
+}
+
+/// The nearest integer, for a number below 2^22.
+#[inline(always)]
+fn nearest<T: Lanes>(x: T) -> T {
+    const NO_FRACTION: f32 = 12_582_912.0;
+    x + NO_FRACTION - NO_FRACTION
+}
+
+#[inline(always)]
+pub fn sin_cos<T: Lanes>(angle: T) -> (T, T) {
+    let quarter_turns = nearest(angle * FRAC_2_PI);
+    let (sine, cosine) = angle.reduced_sin_cos(quarter_turns);
+
+    // The quadrant runs from -2 to 2. Its own sine and cosine are each 0, 1 or -1, so turning by it is exact.
+    let quadrant = quarter_turns - nearest(quarter_turns * 0.25) * 4.0;
+    let size = quadrant.greater(-quadrant);
+    let (quadrant_sine, quadrant_cosine) = (quadrant * (-size + 2.0), -size + 1.0);
+    let mut turned =
+        (sine * quadrant_cosine + cosine * quadrant_sine, cosine * quadrant_cosine - sine * quadrant_sine);
+
+    if angle.constant(LARGE_ANGLE).at_most(angle.greater(-angle)).any() {
+        turned = ask_platform(angle, turned);
+    }
+    turned
+}
+
+#[cold]
+#[inline(never)]
+fn ask_platform<T: Lanes>(angles: T, (mut sines, mut cosines): (T, T)) -> (T, T) {
+    for lane in (0..T::Mask::LEN).filter(|&lane| angles.get(lane).abs() >= LARGE_ANGLE) {
+        sines.set(lane, angles.get(lane).sin());
+        cosines.set(lane, angles.get(lane).cos());
+    }
+    (sines, cosines)
+}
+
+#[cfg(all(test, target_env = "gnu"))]
+mod tests {
+    use super::*;
+
+    fn assert_equal_to_glibc(stride: usize) {
+        let sizes = (0..(2.0 * LARGE_ANGLE).to_bits()).step_by(stride).map(f32::from_bits);
+        let wrong: Vec<f32> = sizes
+            .flat_map(|size| [size, -size])
+            .filter(|&angle| sin_cos(angle) != angle.sin_cos())
+            .take(20)
+            .collect();
+        assert_eq!(wrong, []);
+    }
+
+    #[test]
+    fn a_sample_of_angles_gets_the_bits_of_glibc() {
+        assert_equal_to_glibc(1009);
+    }
+
+    #[test]
+    #[ignore = "two billion angles; run by scripts/test --full"]
+    fn every_angle_gets_the_bits_of_glibc() {
+        assert_equal_to_glibc(1);
+    }
+}
