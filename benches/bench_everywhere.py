@@ -184,7 +184,7 @@ def single() -> Rows:
         ("Pendulum", "Pendulum-v1"),
         ("Taxi", "Taxi-v4"),
         ("Breakout", BREAKOUT),
-        ("MiniGrid in a worker", MINIGRID),
+        ("MiniGrid", MINIGRID),
     ]:
         with envyard.make(env.removeprefix("ale_py:")) as ours, gym.make(env) as peer:
             yield row("`make`", work, 1, playing(ours), {"Gymnasium": playing(peer)})

@@ -77,7 +77,7 @@ static ALLOCATOR: Counting = Counting;
 
 #[test]
 fn stepping_into_the_callers_buffers_equals_stepping_and_allocates_nothing() {
-    for env in ["CartPole-v1", "Taxi-v4", "Blackjack-v1", "LunarLander-v3"] {
+    for env in ["CartPole-v1", "Taxi-v4", "Blackjack-v1", "LunarLander-v3", "BabyAI-GoToRedBallGrey-v0"] {
         let config = Config::new(env).num_envs(500).workers(2).max_episode_steps(3);
         let (mut fresh, mut reusing) = (config.make_vec().unwrap(), config.make_vec().unwrap());
         let (mut step, actions) = (reusing.reset(0).unwrap(), vec![1; 500]);
