@@ -5,7 +5,11 @@ use std::time::{Duration, Instant};
 use envyard_core::{Error, ErrorKind, Result, Value, error};
 use envyard_pool::{Call, Method, Reply, Transport};
 
-use crate::worker::Worker;
+/// A worker that can be given records to replay.
+pub trait Spare: Transport {
+    /// Has the envs from `first` on take their pickles or records.
+    fn load(&mut self, first: usize, saved: Vec<Value>) -> Result<()>;
+}
 
 /// Starting an interpreter and importing an env take this much on top of the timeout.
 const STARTING: Duration = Duration::from_secs(30);
@@ -18,8 +22,8 @@ enum Stage {
 }
 
 /// A spare worker on its way from its start to its end.
-pub struct Trial {
-    pub spare: Worker,
+pub struct Trial<W> {
+    pub spare: W,
     /// The index of the spare's first env in the worker that saves.
     first: usize,
     stage: Stage,
@@ -34,10 +38,10 @@ pub struct Trial {
     pub looks: u64,
 }
 
-impl Trial {
+impl<W: Spare> Trial<W> {
     /// Starts `spare`, which is to replay `records`. If it can, `saved` is the answer.
     pub fn start(
-        mut spare: Worker,
+        mut spare: W,
         (first, records): (usize, Vec<Value>),
         saved: Reply,
         reason: String,

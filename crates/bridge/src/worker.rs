@@ -22,7 +22,7 @@ use crate::polling::Polling;
 use crate::recipe::Launch;
 use crate::record::row_bytes;
 use crate::recorder::{Recorder, seed_of};
-use crate::trial::Trial;
+use crate::trial::{Spare, Trial};
 
 /// The token of a worker that need not be waited for.
 const NOTHING_DUE: usize = usize::MAX;
@@ -54,7 +54,7 @@ enum Awaits {
     /// The pickles of some envs, to append to these states.
     Pickles(Range<usize>, States),
     /// The end of a spare worker, which replays the envs that have no pickles.
-    Trial(Box<Trial>),
+    Trial(Box<Trial<Worker>>),
     Outcome,
     Closing,
 }
@@ -122,13 +122,6 @@ impl Worker {
     fn ask_alike(&mut self, method: &str, envs: Range<usize>, arguments: Vec<Value>) -> Result<Awaits> {
         self.recorder.note_call(envs.clone(), method, &arguments);
         self.ask_each(method, envs.start, std::iter::repeat_n(arguments, envs.len())).map(|()| Awaits::Values)
-    }
-
-    /// Has the envs from `first` on take their pickles or records.
-    pub(crate) fn load(&mut self, first: usize, saved: Vec<Value>) -> Result<()> {
-        (first..).zip(&saved).try_for_each(|(env, saved)| self.recorder.load(env, saved))?;
-        self.awaits = Awaits::Confirmation(Ok(Reply::default()));
-        self.ask_each("load", first, saved.into_iter().map(|saved| vec![saved]))
     }
 
     fn returned(&self) -> Result<Value> {
@@ -245,6 +238,14 @@ impl Worker {
             .with("timeout", limits.timeout.map(|it| it.as_secs_f64()).filter(|&seconds| seconds < 1e9))
             .with("error", error.message());
         Some(Crash(fields))
+    }
+}
+
+impl Spare for Worker {
+    fn load(&mut self, first: usize, saved: Vec<Value>) -> Result<()> {
+        (first..).zip(&saved).try_for_each(|(env, saved)| self.recorder.load(env, saved))?;
+        self.awaits = Awaits::Confirmation(Ok(Reply::default()));
+        self.ask_each("load", first, saved.into_iter().map(|saved| vec![saved]))
     }
 }
 

@@ -70,6 +70,5 @@ fn main() -> io::Result<()> {
             name.to_uppercase()
         );
     }
-    all += &format!("pub(crate) const COUNT: usize = {};\n", MODELS.len());
     fs::write(Path::new(&env::var_os("OUT_DIR").expect("cargo sets OUT_DIR")).join("models.rs"), all)
 }

@@ -1,4 +1,4 @@
-//! A model, the state of one env of it, and the sorting of states into blocks of lanes.
+//! A model, and the sorting of its states into blocks of lanes.
 
 use std::cell::RefCell;
 
@@ -6,24 +6,13 @@ use fearless_simd::Level;
 use smallvec::SmallVec;
 
 use crate::description::{Description, Fields};
-use crate::models;
+use crate::state::State;
 use crate::stepper::Engine;
 
 /// How many envs are sorted into blocks at a time.
 const WINDOW: usize = 64;
 /// From this size on even a lone env is faster in lanes, whose instructions are fewer.
 const DOFS_OF_A_LARGE_MODEL: usize = 14;
-
-/// All that one env's physics holds between steps.
-#[derive(Clone, Debug, Default)]
-pub struct State {
-    /// The arrays that [`Model::fields`] lays out.
-    pub values: Box<[f64]>,
-    /// The time steps in one call of [`Model::step`].
-    pub frame_skip: u32,
-    /// The constraint rows of the last forward pass. They choose its neighbours in a block, and change no result.
-    pub rows: u32,
-}
 
 /// One of Gymnasium's models, with the engine that is specialised to it.
 pub struct Model {
@@ -44,7 +33,7 @@ struct Engines {
 
 thread_local! {
     /// An engine is only working memory, so all envs of a thread share one, which then stays in its cache.
-    static ENGINES: RefCell<[Engines; models::COUNT]> = RefCell::default();
+    static ENGINES: RefCell<Vec<Engines>> = RefCell::default();
 }
 
 impl Model {
@@ -132,6 +121,7 @@ impl Model {
     fn run(&'static self, block: &mut [&mut State], frames: u32, simd: Level) {
         let is_worth_lanes = block.len() > 1 || self.fields().qvel.len() >= DOFS_OF_A_LARGE_MODEL;
         ENGINES.with_borrow_mut(|engines| {
+            engines.resize_with(engines.len().max(self.index + 1), Engines::default);
             let Engines { scalar, wide } = &mut engines[self.index];
             #[cfg(target_arch = "x86_64")]
             if let Some(simd) = simd.as_avx2().filter(|_| is_worth_lanes) {

@@ -1,6 +1,5 @@
 //! Steps one block of envs: the forward pass, and the integrators around it.
 
-use crate::State;
 use crate::algebra::{Quaternion, Vector};
 use crate::collision::{Contact, collide};
 use crate::description::Description;
@@ -8,6 +7,7 @@ use crate::lanes::{Lanes, vectorized};
 use crate::rotation::{rate_of_rotation_vector, turn};
 use crate::rows::{Rows, add_scaled};
 use crate::solver::{Solution, Solver, VectorKernel, apply, array_at};
+use crate::state::State;
 use crate::trigonometry::Trigonometry;
 
 /// A position, a velocity or an acceleration beyond this has diverged.

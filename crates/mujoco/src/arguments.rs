@@ -3,8 +3,8 @@
 use envyard_core::{Args, DType, Result, Value, bail};
 
 use crate::numpy::Bounds;
-use crate::task::Version;
 use crate::terms::{Bonus, ControlCost, Noise, Running, Survival};
+use crate::version::Version;
 
 /// Without a render mode these change nothing in the reference either.
 const FOR_PICTURES: [&str; 6] = ["width", "height", "camera_id", "camera_name", "max_geom", "visual_options"];

@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::arguments::Options;
 use crate::attributes;
-use crate::task::{Data, Parts, Step, Task, Version};
+use crate::data::{Data, Step};
+use crate::task::{Parts, Task};
+use crate::version::Version;
 
 /// Its snapshot is the state's arrays alone. The rest follows from the arguments, or lasts for one step.
 #[derive(Serialize, Deserialize)]

@@ -7,11 +7,12 @@ use envyard_core::{
 };
 
 use crate::env::MujocoEnv;
-use crate::task::{Task, Version};
+use crate::task::Task;
 use crate::tasks::{
     Ant, HalfCheetah, Hopper, Humanoid, HumanoidStandup, InvertedDoublePendulum, InvertedPendulum, Reacher,
     Swimmer, Walker2d,
 };
+use crate::version::Version;
 
 /// In smaller chunks, each env that resets leaves a lane empty, and few envs are alike enough to share a block.
 const PREFERRED_CHUNK: usize = 32;

@@ -6,11 +6,13 @@
 
 mod arguments;
 mod attributes;
+mod data;
 mod env;
 mod family;
 mod numpy;
 mod task;
 mod tasks;
 mod terms;
+mod version;
 
 pub use family::Mujoco;

@@ -2,8 +2,9 @@
 
 use envyard_core::{Context, Generator};
 
+use crate::data::Step;
 use crate::numpy::{norm, sum_of_squares};
-use crate::task::{Step, Version};
+use crate::version::Version;
 
 /// The scale of the noise on a first state.
 #[derive(Clone, Copy, Default)]

@@ -4,9 +4,11 @@ use envyard_core::{Context, Generator, Result, Transition, Value, bail};
 use envyard_mujoco_physics::{Model, models};
 
 use crate::arguments::Options;
+use crate::data::{Data, Step};
 use crate::numpy::Bounds;
-use crate::task::{Data, Parts, Step, Task, Version};
+use crate::task::{Parts, Task};
 use crate::terms::{Noise, Running, Survival, report_distance, report_position, report_velocity};
+use crate::version::Version;
 
 const TORSO: usize = 1;
 const BODIES: i64 = 14;

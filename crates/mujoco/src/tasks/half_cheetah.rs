@@ -4,8 +4,10 @@ use envyard_core::{Context, Generator, Result, Transition};
 use envyard_mujoco_physics::{Model, models};
 
 use crate::arguments::Options;
-use crate::task::{Data, Parts, Step, Task, Version};
+use crate::data::{Data, Step};
+use crate::task::{Parts, Task};
 use crate::terms::{Noise, Running};
+use crate::version::Version;
 
 #[derive(Default)]
 pub struct HalfCheetah {

@@ -4,9 +4,11 @@ use envyard_core::{Context, Generator, Result, Transition};
 use envyard_mujoco_physics::{Model, models};
 
 use crate::arguments::Options;
+use crate::data::{Data, Step};
 use crate::numpy::{Bounds, sum, sum_of_squares};
-use crate::task::{Data, Parts, Step, Task, Version};
+use crate::task::{Parts, Task};
 use crate::terms::{Noise, Survival, report_distance, report_position, report_velocity};
+use crate::version::Version;
 
 /// What the two tasks share.
 #[derive(Default)]

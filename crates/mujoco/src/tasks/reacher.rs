@@ -5,9 +5,11 @@ use envyard_core::{Context, Generator, Result, Transition};
 use envyard_mujoco_physics::{Model, models};
 
 use crate::arguments::Options;
+use crate::data::{Data, Step};
 use crate::numpy::norm;
-use crate::task::{Data, Parts, Step, Task, Version};
+use crate::task::{Parts, Task};
 use crate::terms::{ControlCost, Noise};
+use crate::version::Version;
 
 const FINGERTIP: usize = 3;
 const TARGET: usize = 4;

@@ -4,9 +4,11 @@ use envyard_core::{Context, Generator, Result, Transition};
 use envyard_mujoco_physics::{Model, models};
 
 use crate::arguments::Options;
+use crate::data::{Data, Step};
 use crate::numpy::Bounds;
-use crate::task::{Data, Parts, Step, Task, Version};
+use crate::task::{Parts, Task};
 use crate::terms::{Noise, Running, Survival};
+use crate::version::Version;
 
 pub type Hopper = Walker<1>;
 pub type Walker2d = Walker<2>;
