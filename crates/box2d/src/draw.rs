@@ -4,6 +4,7 @@ use envyard_canvas::color::{BLUE, FAINT, GREEN, INK, MUTED, ORANGE, PAPER, RED, 
 use envyard_canvas::{Canvas, Color, Point, Shape};
 
 use crate::engine::{Body, Figure, Vec2, World, vec2};
+use crate::env::Picture;
 use crate::lander::{Lander, PAD_ENDS, PAD_HEIGHT};
 use crate::walker::{FINISH, Walker, lidar};
 use crate::{SCALE, VIEW_HEIGHT, VIEW_WIDTH, pixels};
@@ -84,48 +85,52 @@ fn leg_color(leg: &Body) -> Color {
     if leg.is_grounded { GREEN } else { ORANGE }
 }
 
-/// The flames are those of the last step.
-pub fn lander(lander: &Lander, world: &World<Lander>) -> Canvas {
-    let mut scene = Scene::new(0.0);
-    // The first edge is a floor that lies under all the others.
-    scene.ground(world.terrain.edges.outlines().skip(1).map(|edge| edge.corners));
-    PAD_ENDS.into_iter().for_each(|x| scene.flag(vec2(x, PAD_HEIGHT)));
-    let (hull, engines) = (world.hull(), lander.engines);
-    scene.flame(hull, pixels(0.0, -10.0), pixels(0.0, -30.0 * engines.main));
-    scene.flame(hull, pixels(-15.0 * engines.side.signum(), 10.0), pixels(-18.0 * engines.side, 0.0));
-    for (index, leg) in world.bodies.iter().enumerate().skip(1) {
-        scene.line(&[hull.origin(), leg.locate(pixels(0.0, 7.0))], 2.0, INK);
-        scene.body(world, index, leg_color(leg));
+impl Picture for Lander {
+    /// The flames are those of the last step.
+    fn draw(&self, world: &World<Self>) -> Canvas {
+        let mut scene = Scene::new(0.0);
+        // The first edge is a floor that lies under all the others.
+        scene.ground(world.terrain.edges.outlines().skip(1).map(|edge| edge.corners));
+        PAD_ENDS.into_iter().for_each(|x| scene.flag(vec2(x, PAD_HEIGHT)));
+        let (hull, engines) = (world.hull(), self.engines);
+        scene.flame(hull, pixels(0.0, -10.0), pixels(0.0, -30.0 * engines.main));
+        scene.flame(hull, pixels(-15.0 * engines.side.signum(), 10.0), pixels(-18.0 * engines.side, 0.0));
+        for (index, leg) in world.bodies.iter().enumerate().skip(1) {
+            scene.line(&[hull.origin(), leg.locate(pixels(0.0, 7.0))], 2.0, INK);
+            scene.body(world, index, leg_color(leg));
+        }
+        scene.hull(world, pixels(0.0, 7.0));
+        scene.canvas
     }
-    scene.hull(world, pixels(0.0, 7.0));
-    scene.canvas
 }
 
-/// The view follows the walker, and the numbers on the ground are metres.
-pub fn walker(world: &World<Walker>) -> Canvas {
-    let start = world.hull().origin();
-    let mut scene = Scene::new(start.x - VIEW_WIDTH as f32 / 5.0);
-    scene.ground(world.terrain.edges.outlines().map(|edge| edge.corners));
-    for [lower, upper] in world.terrain.blocks.outlines().map(|block| block.corners) {
-        scene.polygon(&[lower, Vec2 { x: upper.x, ..lower }, upper, Vec2 { x: lower.x, ..upper }], MUTED);
-    }
-    for metres in (5..FINISH as u32).step_by(5) {
-        let place = vec2(metres.into(), 0.5);
-        if scene.shows([place - vec2(1.0, 0.0), place + vec2(1.0, 0.0)]) {
-            scene.canvas.fill(&Shape::text(&metres.to_string(), scene.pixel(place), 13.0), MUTED);
+impl Picture for Walker {
+    /// The view follows the walker, and the numbers on the ground are metres.
+    fn draw(&self, world: &World<Self>) -> Canvas {
+        let start = world.hull().origin();
+        let mut scene = Scene::new(start.x - VIEW_WIDTH as f32 / 5.0);
+        scene.ground(world.terrain.edges.outlines().map(|edge| edge.corners));
+        for [lower, upper] in world.terrain.blocks.outlines().map(|block| block.corners) {
+            scene.polygon(&[lower, Vec2 { x: upper.x, ..lower }, upper, Vec2 { x: lower.x, ..upper }], MUTED);
         }
+        for metres in (5..FINISH as u32).step_by(5) {
+            let place = vec2(metres.into(), 0.5);
+            if scene.shows([place - vec2(1.0, 0.0), place + vec2(1.0, 0.0)]) {
+                scene.canvas.fill(&Shape::text(&metres.to_string(), scene.pixel(place), 13.0), MUTED);
+            }
+        }
+        if let Some(last) = world.terrain.edges.outlines().find(|edge| edge.corners[0].x >= FINISH as f32) {
+            scene.flag(last.corners[0]);
+        }
+        let (ends, fractions) = lidar(world);
+        for (end, fraction) in ends.into_iter().zip(fractions) {
+            scene.line(&[start, start + (end - start) * fraction], 1.0, mix(PAPER, RED, 90));
+        }
+        // The first leg is the further one, and so is darker.
+        for (limb, shade) in [(1, 70), (2, 70), (3, 0), (4, 0)] {
+            scene.body(world, limb, mix(leg_color(&world.bodies[limb]), INK, shade));
+        }
+        scene.hull(world, pixels(14.0, 0.0));
+        scene.canvas
     }
-    if let Some(last) = world.terrain.edges.outlines().find(|edge| edge.corners[0].x >= FINISH as f32) {
-        scene.flag(last.corners[0]);
-    }
-    let (ends, fractions) = lidar(world);
-    for (end, fraction) in ends.into_iter().zip(fractions) {
-        scene.line(&[start, start + (end - start) * fraction], 1.0, mix(PAPER, RED, 90));
-    }
-    // The first leg is the further one, and so is darker.
-    for (limb, shade) in [(1, 70), (2, 70), (3, 0), (4, 0)] {
-        scene.body(world, limb, mix(leg_color(&world.bodies[limb]), INK, shade));
-    }
-    scene.hull(world, pixels(14.0, 0.0));
-    scene.canvas
 }

@@ -17,7 +17,7 @@ const RENDER_MODES: &[&str] = if cfg!(feature = "draw") { &["rgb_array"] } else 
 pub const GROUP: usize = 256;
 
 /// The rules of an env.
-pub trait Task: Figure + Serialize + DeserializeOwned + Send {
+pub trait Task: Figure + Picture + Serialize + DeserializeOwned + Send {
     /// The most edges and blocks that its terrain has.
     const TERRAIN_SIZE: [usize; 2];
 
@@ -41,10 +41,16 @@ pub trait Task: Figure + Serialize + DeserializeOwned + Send {
     fn observe(&self, world: &World<Self>, out: &mut Observation) -> Result<()>;
 
     fn attribute(&mut self, world: &World<Self>, name: &str, access: Access) -> Result<Value>;
+}
 
+/// How a task looks.
+pub trait Picture: Sized {
     #[cfg(feature = "draw")]
     fn draw(&self, world: &World<Self>) -> envyard_canvas::Canvas;
 }
+
+#[cfg(not(feature = "draw"))]
+impl<T> Picture for T {}
 
 #[derive(Serialize, Deserialize)]
 #[serde(bound = "T: Task")]

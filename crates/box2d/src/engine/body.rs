@@ -7,10 +7,10 @@ use smallvec::SmallVec;
 
 use super::figure::Part;
 use super::geometry::{Bounds, Pose, Rotation, Vec2};
+use super::impulse::ContactImpulse;
 use super::manifold::{self, Manifold};
 use super::motion::{Position, Velocity};
 use super::placement::Placement;
-use super::solver::ContactImpulse;
 use super::terrain::{AnyPiece, PieceId, Terrain};
 use super::{ANGULAR_SLOP, SKIN, TIME_STEP};
 

@@ -5,7 +5,7 @@ use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Sub};
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x8, f32x16, mask32x8, mask32x16};
 
-use super::trigonometry::near_zero_sin_cos;
+use super::polynomials::near_zero_sin_cos;
 
 /// One f32 in each lane. Every operation gives each lane the bits that a lone f32 gets.
 ///

@@ -8,14 +8,17 @@ mod body;
 mod figure;
 mod geometry;
 mod impact;
+mod impulse;
 mod lanes;
 mod manifold;
 mod motion;
 mod placement;
+mod polynomials;
 mod rays;
 mod shape;
 mod simd;
 mod solver;
+mod step;
 mod terrain;
 mod trigonometry;
 mod twin;
@@ -27,11 +30,13 @@ pub use geometry::{Vec2, vec2};
 pub use rays::cast_rays;
 pub use shape::Polygon;
 pub use simd::{BLOCK, allowed_level};
+pub use step::step_worlds;
 pub use terrain::{Outline, Terrain};
-pub use world::{World, step_worlds};
+pub use world::World;
 
 /// The seconds that a step simulates.
 const TIME_STEP: f32 = 0.02;
+const VELOCITY_ITERATIONS: usize = 180;
 /// How far shapes may overlap, and joints may part, before anything is corrected. Lengths are in metres.
 const SLOP: f32 = 0.005;
 /// The margin around every shape. Two shapes touch when their skins do.

@@ -1,7 +1,6 @@
 //! The lander's hull and its two sprung legs. The numbers are Gymnasium's, and the masses those that Box2D derives.
 
-use super::Lander;
-use crate::engine::{Figure, Hinge, InverseMass, Part, Polygon, Vec2, vec2};
+use crate::engine::{Hinge, InverseMass, Part, Polygon, Vec2, vec2};
 use crate::{SCALE, pixels};
 
 /// From a leg's centre to the hull's origin, in pixels.
@@ -45,7 +44,5 @@ const fn hinge(leg: usize, limits: [f32; 2]) -> Hinge {
     }
 }
 
-impl Figure for Lander {
-    const PARTS: &[Part] = &[HULL, LEG, LEG];
-    const HINGES: &[Hinge] = &[hinge(0, [0.4, 0.9]), hinge(1, [-0.9, -0.4])];
-}
+pub const PARTS: &[Part] = &[HULL, LEG, LEG];
+pub const HINGES: &[Hinge] = &[hinge(0, [0.4, 0.9]), hinge(1, [-0.9, -0.4])];

@@ -12,7 +12,7 @@ use envyard_core::{
 use serde::{Deserialize, Serialize};
 
 use crate::attributes::{self, writable};
-use crate::engine::{Body, Outline, Terrain, World, vec2};
+use crate::engine::{Body, Figure, Hinge, Outline, Part, Terrain, World, vec2};
 use crate::env::Task;
 use crate::{SCALE, STEPS_PER_SECOND, VIEW_HEIGHT, VIEW_WIDTH};
 use figure::{HULL, LEG_AWAY, LEG_DOWN, LEG_SIDES, LEG_TILT};
@@ -149,6 +149,11 @@ impl Lander {
     }
 }
 
+impl Figure for Lander {
+    const PARTS: &[Part] = figure::PARTS;
+    const HINGES: &[Hinge] = figure::HINGES;
+}
+
 impl Task for Lander {
     const TERRAIN_SIZE: [usize; 2] = [SLOPES + 1, 0];
 
@@ -251,10 +256,5 @@ impl Task for Lander {
             "helipad_y" => read_only(name, access, PAD_HEIGHT),
             _ => attributes::of_episode(world, "lander", self.shaping, name, access),
         }
-    }
-
-    #[cfg(feature = "draw")]
-    fn draw(&self, world: &World<Self>) -> envyard_canvas::Canvas {
-        crate::draw::lander(self, world)
     }
 }

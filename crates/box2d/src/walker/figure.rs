@@ -1,8 +1,7 @@
 //! The walker's hull, and a thigh and a shin for each leg. The numbers are Gymnasium's, and the masses those that
 //! Box2D derives.
 
-use super::Walker;
-use crate::engine::{Figure, Hinge, InverseMass, Part, Polygon, Vec2, vec2};
+use crate::engine::{Hinge, InverseMass, Part, Polygon, Vec2, vec2};
 use crate::{SCALE, pixels};
 
 /// Of a thigh or a shin.
@@ -51,7 +50,5 @@ const fn knee(leg: usize) -> Hinge {
     Hinge { parts: [1 + 2 * leg, 2 + 2 * leg], anchors, zero_angle: 0.0, limits: [-1.6, -0.1] }
 }
 
-impl Figure for Walker {
-    const PARTS: &[Part] = &[HULL, THIGH, SHIN, THIGH, SHIN];
-    const HINGES: &[Hinge] = &[hip(0), knee(0), hip(1), knee(1)];
-}
+pub const PARTS: &[Part] = &[HULL, THIGH, SHIN, THIGH, SHIN];
+pub const HINGES: &[Hinge] = &[hip(0), knee(0), hip(1), knee(1)];

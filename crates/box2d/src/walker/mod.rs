@@ -12,7 +12,7 @@ use envyard_core::{Access, Action, Args, Generator, Observation, Result, Space, 
 use serde::{Deserialize, Serialize};
 
 use crate::attributes::{self, writable};
-use crate::engine::{Figure, Vec2, World, allowed_level, cast_rays, vec2};
+use crate::engine::{Figure, Hinge, Part, Vec2, World, allowed_level, cast_rays, vec2};
 use crate::env::Task;
 use crate::{SCALE, STEPS_PER_SECOND, VIEW_HEIGHT, VIEW_WIDTH};
 use course::{FLAT_START, GROUND_LEVEL, MAX_BLOCKS, POINTS, SPACING, sign};
@@ -60,6 +60,11 @@ impl Walker {
             world.drive(hinge, speed as f32, MOTOR_TORQUE as f32 * *effort);
         }
     }
+}
+
+impl Figure for Walker {
+    const PARTS: &[Part] = figure::PARTS;
+    const HINGES: &[Hinge] = figure::HINGES;
 }
 
 impl Task for Walker {
@@ -146,10 +151,5 @@ impl Task for Walker {
             "hardcore" => writable(&mut self.is_hardcore, access, Value::as_bool),
             _ => attributes::of_episode(world, "hull", self.shaping, name, access),
         }
-    }
-
-    #[cfg(feature = "draw")]
-    fn draw(&self, world: &World<Self>) -> envyard_canvas::Canvas {
-        crate::draw::walker(world)
     }
 }

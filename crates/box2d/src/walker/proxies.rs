@@ -5,7 +5,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Walker;
 use crate::engine::World;
 
 #[derive(Serialize, Deserialize)]
@@ -29,7 +28,7 @@ impl ProxyIds {
     }
 
     /// Takes back the ids of an episode: the terrain's from the last that was made, and then the bodies'.
-    pub fn give_back(&mut self, world: &World<Walker>) {
+    pub fn give_back<F>(&mut self, world: &World<F>) {
         let terrain = world.terrain.blocks.outlines().chain(world.terrain.edges.outlines());
         self.free.extend(terrain.rev().map(|outline| outline.proxy));
         self.free.extend(world.bodies.iter().map(|body| body.proxy));

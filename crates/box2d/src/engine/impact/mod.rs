@@ -2,6 +2,7 @@
 //! moved on for the rest of the step. Its joints take no part.
 
 mod distance;
+mod mover;
 mod response;
 mod search;
 
@@ -9,12 +10,13 @@ use fearless_simd::Level;
 use smallvec::SmallVec;
 
 use super::TIME_STEP;
-use super::body::{Body, USUAL_CONTACTS};
+use super::body::Body;
 use super::figure::Part;
 use super::geometry::{Bounds, least};
 use super::placement::Placement;
 use super::simd::{BLOCK, run_in_blocks};
 use super::terrain::{AnyPiece, Terrain};
+use mover::{Candidate, Mover};
 use response::StopBodies;
 use search::{IMPACT_DISTANCE, Sweep};
 
@@ -22,16 +24,6 @@ use search::{IMPACT_DISTANCE, Sweep};
 const MAX_IMPACTS: u8 = 8;
 /// An impact after this fraction of the step is left to the next.
 const TOO_LATE: f32 = 1.0 - 10.0 * f32::EPSILON;
-
-/// What is known of one contact during a step.
-#[derive(Clone, Copy, Default)]
-struct Candidate {
-    /// The fraction of the step at which the body hits it, or 1.
-    time: f32,
-    times_chosen: u8,
-    /// Whether it proved not to touch at that time.
-    is_disabled: bool,
-}
 
 /// So many bodies are dealt with side by side.
 const WAITING: usize = 4 * BLOCK;
@@ -82,17 +74,6 @@ impl<'a> Impacts<'a> {
             mover.go_to_next_impact(&start)
         });
     }
-}
-
-/// A body on its way through a step.
-struct Mover<'a> {
-    body: &'a mut Body,
-    part: &'a Part,
-    terrain: &'a Terrain,
-    /// The fraction of the step at which it had its last impact.
-    elapsed: f32,
-    /// One for each contact.
-    candidates: SmallVec<[Candidate; USUAL_CONTACTS]>,
 }
 
 impl Mover<'_> {

@@ -2,15 +2,15 @@
 
 use smallvec::SmallVec;
 
-use super::Mover;
-use crate::engine::SLOP;
+use super::mover::Mover;
 use crate::engine::body::Body;
 use crate::engine::figure::{InverseMass, Part};
 use crate::engine::geometry::{Pose, Vec2};
 use crate::engine::lanes::{Lanes, Lanewise, Mask};
 use crate::engine::motion::Velocity;
 use crate::engine::simd::Job;
-use crate::engine::solver::{ContactConstraint, Touch, VELOCITY_ITERATIONS};
+use crate::engine::solver::{ContactConstraint, Touch};
+use crate::engine::{SLOP, VELOCITY_ITERATIONS};
 
 const POSITION_ITERATIONS: usize = 20;
 const RATE: f32 = 0.75;

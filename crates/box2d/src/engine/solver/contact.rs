@@ -1,26 +1,16 @@
 //! Keeps a body out of the terrain, and gives it friction.
 
-use serde::{Deserialize, Serialize};
-
-use super::unrolled;
+use super::unrolled::unrolled;
 use crate::engine::body::Contact;
 use crate::engine::figure::{InverseMass, Part};
 use crate::engine::geometry::{Pose, Vec2};
+use crate::engine::impulse::ContactImpulse;
 use crate::engine::lanes::{Lanes, Lanewise, Mask, lanewise};
 use crate::engine::motion::{Position, Velocity};
 use crate::engine::{SKIN, SLOP};
 
 /// How many steps a velocity iteration has for one contact.
 pub const CONTACT_STEPS: usize = 3;
-
-/// What one point of a contact has given its body during a step.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct ContactImpulse<T = f32> {
-    normal: T,
-    friction: T,
-}
-
-lanewise!(ContactImpulse { normal, friction });
 
 /// A [`Manifold`](crate::engine::manifold::Manifold) and its friction in numbers alone, so that it fits in lanes.
 ///
@@ -310,12 +300,4 @@ impl<T: Lanes> ContactConstraint<T> {
 #[inline(always)]
 fn neither_is_negative<T: Lanes>(first: T, second: T) -> T::Mask {
     first.constant(0.0).at_most(first.lesser(second))
-}
-
-impl ContactImpulse {
-    /// Without negative zeros. They change no result, but lanes make other ones, and they would show in a snapshot.
-    #[inline(always)]
-    pub fn with_plain_zeros(self) -> Self {
-        Self { normal: self.normal + 0.0, friction: self.friction + 0.0 }
-    }
 }

@@ -4,7 +4,8 @@ use smallvec::SmallVec;
 
 use super::contact::Touch;
 use super::joint::Link;
-use super::{ContactRanges, USUAL_SLOTS, unrolled};
+use super::slots::{ContactRanges, USUAL_SLOTS};
+use super::unrolled::unrolled;
 use crate::engine::SLOP;
 use crate::engine::figure::{Figure, MAX_PARTS};
 use crate::engine::geometry::Pose;

@@ -2,16 +2,18 @@
 
 use smallvec::SmallVec;
 
-use super::contact::{CONTACT_STEPS, ContactConstraint, ContactImpulse, Touch};
+use super::contact::{CONTACT_STEPS, ContactConstraint, Touch};
 use super::joint::{JointConstraint, JointState, Link};
-use super::{ContactRanges, USUAL_SLOTS, VELOCITY_ITERATIONS, unrolled};
-use crate::engine::TIME_STEP;
+use super::slots::{ContactRanges, USUAL_SLOTS};
+use super::unrolled::unrolled;
 use crate::engine::figure::{Figure, MAX_PARTS};
 use crate::engine::geometry::{Pose, Vec2};
+use crate::engine::impulse::ContactImpulse;
 use crate::engine::lanes::{Lanes, Lanewise, Mask};
 use crate::engine::motion::{Position, Velocity};
 use crate::engine::simd::Job;
 use crate::engine::world::World;
+use crate::engine::{TIME_STEP, VELOCITY_ITERATIONS};
 
 const MAX_HINGES: usize = MAX_PARTS - 1;
 
