@@ -1,6 +1,9 @@
 """Python envs in our workers, beside Gymnasium's vector envs and EnvPool's ports to C++."""
 
 import contextlib
+import os
+import subprocess
+import sys
 from typing import Any
 
 import envpool
@@ -67,11 +70,25 @@ def large_observations(env: str, num_envs: int) -> list[object]:
     ]
 
 
+def on_busy_machine(env: str, num_envs: int) -> list[object]:
+    with contextlib.ExitStack() as stack:
+        peer = stack.enter_context(contextlib.closing(gym.make_vec(env, num_envs, "sync")))
+        ours = stack.enter_context(envyard.make_vec(env, num_envs, backend="python"))
+        for _ in os.sched_getaffinity(0):
+            stack.callback(stack.enter_context(subprocess.Popen([sys.executable, "-c", "while True: pass"])).kill)
+        actions = random_actions(ours)
+        rates = race({"ours": stepper(ours, actions), "sync": stepper(peer, actions)}, 0.3)
+    speeds = [rate(calls * num_envs) for calls in rates.values()]
+    return [env, num_envs, *speeds, *verdict(rates["ours"] / rates["sync"], 0.95)]
+
+
 def tables() -> Tables:
     tight, busy = zip(*(rows(*work) for work in WORK))
     header = ["Env", "Envs", "From Rust", "From Python", "Sync", "Async", "Ratio", "Target", "EnvPool's C++"]
     yield "workers", markdown(header, tight)
     yield "busy-caller", markdown(["Env", "Envs", "envyard", "Sync", "Ratio", "Target"], busy)
+    crowded = [on_busy_machine(env, num_envs) for env, num_envs, _ in WORK[:4]]
+    yield "busy-machine", markdown(["Env", "Envs", "envyard", "Sync", "Ratio", "Target"], crowded)
     gym.register("Screen-v0", lambda **_: Screen())
     large = [large_observations(env, 16) for env in ("Screen-v0", "ale_py:PongNoFrameskip-v4")]
     yield "large-observations", markdown(["Env", "Envs", "envyard", "Async", "Ratio", "Target"], large)

@@ -18,6 +18,10 @@ BARS = [
     ("Other classic envs, the least gain", "EnvPool", "classic", "(?!CartPole)", 0),
     ("Atari-57, the mean", "ALE's vector env, EnvPool", "atari", r"\d+ \| \d+ \| 57 ", 0),
     ("CartPole, 4,096 envs", "Gymnasium's NumPy CartPole", "classic", r"CartPole-v1 \| 4096 ", 0),
+    ("LunarLander, 256 envs", "EnvPool", "box2d", r"LunarLander-v3 \| 256 ", 0),
+    ("BipedalWalker, 256 envs", "EnvPool", "box2d", r"BipedalWalker-v3 \| 256 ", 0),
+    ("HalfCheetah, 64 envs", "EnvPool", "mujoco", r"HalfCheetah-v5 \| Random \| 64 ", 0),
+    ("Ant, 64 envs", "EnvPool", "mujoco", r"Ant-v5 \| Random \| 64 ", 0),
     ("MuJoCo in Python workers", "Gymnasium's vector envs", "workers", "Hopper|Walker", 0),
 ]
 LEFT, DECADE, PITCH = 250, 130, 38
