@@ -196,12 +196,18 @@ STORED = {
     "filters": ("Acrobot-v1", {"filters": ["frame_stack", "normalize_observation", "normalize_reward"]}),
     "pong": ("ALE/Pong-v5", {"preprocess": "train", "screen_size": 20}),
     "flatland": ("Flatland-v0", {}),
+    "lander": ("LunarLander-v3", {"restarts": 1, "episode_statistics": True}),
+    "hopper": ("Hopper-v5", {}),
+    "door_key": ("MiniGrid-DoorKey-5x5-v0", {}),
+    "connect_four": ("classic/connect_four-v3", {}),
 }
+OF_FORMAT_1 = ["taxi", "filters", "pong", "flatland"]
+MAKERS = {"flatland": envyard.make_parallel_vec, "connect_four": envyard.make_aec_vec}
 
 
 def at_the_stored_moment(name):
     env, options = STORED[name]
-    envs = (envyard.make_parallel_vec if name == "flatland" else envyard.make_vec)(env, 1, **options)
+    envs = MAKERS.get(name, envyard.make_vec)(env, 1, **options)
     envs.reset(seed=3)
     return envs, forwards(envs, 30)[-1][0]
 
@@ -210,9 +216,9 @@ def forwards(envs, steps):
     return [envs.step(np.full(envs.action_space.shape, 2))[:4] for _ in range(steps)]
 
 
-@pytest.mark.parametrize("name", STORED)
-def test_stored_snapshots_of_format_1_go_on_as_their_seed_does(name):
+@pytest.mark.parametrize(("name", "version"), [*((it, 1) for it in OF_FORMAT_1), *((it, 2) for it in STORED)])
+def test_stored_snapshots_go_on_as_their_seed_does(name, version):
     (replayed, observations), (restored, _) = at_the_stored_moment(name), at_the_stored_moment(name)
     restored.reset(seed=0)
-    assert_same(restored.restore((ROOT / f"tests/data/{name}.v1.snapshot").read_bytes())[0], observations)
+    assert_same(restored.restore((ROOT / f"tests/data/{name}.v{version}.snapshot").read_bytes())[0], observations)
     assert_same(forwards(restored, 50), forwards(replayed, 50))
