@@ -6,8 +6,10 @@ The policy is a small network that plays both sides. REINFORCE makes each move l
 import envyard
 import numpy as np
 
-GAMES, MOVES, UPDATES, HIDDEN = 256, 24, 600, 64
+GAMES, MOVES, UPDATES, HIDDEN = 256, 24, 300, 64
 DISCOUNT, LEARNING_RATE = 0.8, 0.01
+# Without some random moves, self-play soon repeats a few games and forgets all others.
+SHARE_OF_RANDOM_MOVES = 0.3
 
 rng = np.random.default_rng(0)
 weights = [np.float32(rng.normal(0, 0.1, shape)) for shape in [(85, HIDDEN), (HIDDEN, 7)]]
@@ -35,9 +37,11 @@ def train():
         moves = []
         for _ in range(MOVES):
             movers, (inputs, hidden, odds) = infos["agent"], forward(observations)
-            actions = draw(odds)
+            is_random = rng.random((GAMES, 1)) < SHARE_OF_RANDOM_MOVES
+            actions = draw(np.where(is_random, observations["action_mask"], odds))
             observations, rewards, _, _, infos = envs.step(actions)
-            moves.append((movers, inputs, hidden, np.eye(7, dtype=np.float32)[actions] - odds, rewards, infos["over"]))
+            surprise = (np.eye(7, dtype=np.float32)[actions] - odds) * ~is_random
+            moves.append((movers, inputs, hidden, surprise, rewards, infos["over"]))
         # Each player's discounted result flows back from the end of its game.
         results, gradients = np.zeros((GAMES, 2)), [np.zeros_like(layer) for layer in weights]
         for movers, inputs, hidden, surprise, rewards, over in reversed(moves):
