@@ -109,7 +109,7 @@ fn a_native_snapshot_cannot_smuggle_in_a_pickle() {
     let mut forged = Writer::with_header(&header).unwrap();
     let info = Dict::new().with("key", Value::Pickled(b"N.".into()));
     let mut state = Writer::default();
-    state.put(&(false, 0, (), [[false; 0]; 2], info)).unwrap();
+    state.put(&(false, 0, (), [[false; 0]; 2], info)).and(state.put(&None::<Dict>)).unwrap();
     forged.put(&(true, [(); 0])).and(forged.put_bytes(state.bytes())).unwrap();
     assert!(envs.restore(&forged.seal()).unwrap_err().message().contains("pickle"));
 }
