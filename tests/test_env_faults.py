@@ -307,7 +307,7 @@ def test_envs_with_different_spaces_are_refused(workers):
 
 
 @pytest.mark.parametrize("restarts", [0, 1])
-def test_rebuilt_envs_keep_what_set_attr_has_set_and_a_healthy_one_is_reported(make_vec, tmp_path, restarts):
+def test_rebuilt_envs_keep_what_set_attr_has_set_and_a_healthy_one_is_reported(make_vec, tmp_path, caplog, restarts):
     faults = one_faulty(1, 2, call="step", misdeed="exit", once=str(tmp_path / "once"))
     envs = make_vec(Faulty, 2, workers=1, restarts=restarts, env_kwargs=faults)
     envs.set_attr("episode_length", [7, 8])
@@ -315,12 +315,13 @@ def test_rebuilt_envs_keep_what_set_attr_has_set_and_a_healthy_one_is_reported(m
     envs.step([0, 0])
     if restarts:
         infos = envs.step([0, 0])[4]
+        assert infos["restarted"][0]
+        assert "env 1" in infos["restart_cause"][0]
     else:
         with pytest.raises(envyard.EnvError):
             envs.step([0, 0])
-        infos = envs.reset()[1]
-    assert infos["restarted"][0]
-    assert "env 1" in infos["restart_cause"][0]
+        assert envs.reset()[1] == {}
+        assert "the envs [0] were lost too" in caplog.text
     assert envs.get_attr("episode_length") == (7, 8)
 
 

@@ -43,7 +43,8 @@ class _ShardActor:
     def build(self, config: EnvConfig, script: ScriptState) -> tuple[bytes, int] | Exception:
         try:
             script.apply(config)
-            self.pool, self.buffer = config.build(), _connection.SharedBuffer()
+            # With `workers=0` only the configuration holds the factories, which a restart needs.
+            self.config, self.pool, self.buffer = config, config.build(), _connection.SharedBuffer()
             self.host = config.native.ShardHost(self.pool, self.buffer.allocate)
             return self.host.describe(), len(self.buffer.bytes)
         except Exception as error:

@@ -28,8 +28,6 @@ pub(crate) struct Episodes {
     autoreset: Autoreset,
     has_statistics: bool,
     has_restarts: bool,
-    /// Whether the call under way reports envs that were built anew after a failure.
-    has_recovered: bool,
     /// Whether anyone wants records.
     pub recording: bool,
     commands: Vec<Command>,
@@ -49,8 +47,8 @@ pub(crate) struct Episodes {
     same_step: Option<SameStep>,
     pub last_seeds: Vec<Option<Seed>>,
     steps: Vec<u32>,
-    /// Envs that were built anew after a failure, and its text if it was another env's.
-    pub rebuilt: Vec<(usize, Option<String>)>,
+    /// Envs that were built anew after a failure.
+    pub rebuilt: Vec<usize>,
 }
 
 impl AsMut<Chunk> for Episodes {
@@ -68,7 +66,6 @@ impl Episodes {
             autoreset: options.autoreset,
             has_statistics: options.episode_statistics,
             has_restarts: options.restarts > 0,
-            has_recovered: false,
             recording: false,
             commands: vec![Command::Hold; len],
             seeds: Vec::new(),
@@ -102,7 +99,6 @@ impl Episodes {
     fn choose(&mut self, which: Option<&[bool]>) {
         self.seeds.clear();
         self.options.clear();
-        self.has_recovered = false;
         if let Some(which) = which {
             return self.hold_others(which);
         }
@@ -162,14 +158,10 @@ impl Episodes {
                 self.last_seeds[env].clone_from(seed);
             }
         }
-        for (env, cause) in self.rebuilt.drain(..) {
-            // Layers may go on with an episode after an unseeded reset, and a new env has none.
-            if !self.has_restarts {
-                self.seeds.resize(rows.len(), None);
-                self.seeds[env].get_or_insert_with(Seed::from_entropy);
-            }
-            self.has_recovered |= cause.is_some();
-            self.outcome.events.extend(cause.map(|cause| (env, Event::Restarted(cause))));
+        // Layers may go on with an episode after an unseeded reset, and a new env has none.
+        for env in self.rebuilt.drain(..).filter(|_| !self.has_restarts) {
+            self.seeds.resize(rows.len(), None);
+            self.seeds[env].get_or_insert_with(Seed::from_entropy);
         }
     }
 
@@ -196,7 +188,7 @@ impl Episodes {
         });
         ready!(advanced.unwrap_or_else(|panic| Poll::Ready(Err(panic)))).map_err(|error| self.fail(error))?;
 
-        let reserved = [self.has_statistics, self.has_restarts || self.has_recovered, self.recording];
+        let reserved = [self.has_statistics, self.has_restarts, self.recording];
         let Self { commands, outcome, live, movers, steps, .. } = self;
         note_moves(commands, outcome, (live, movers), steps);
         info_keys::reserve(&mut outcome.infos, commands, reserved);

@@ -294,9 +294,8 @@ impl VecEnv {
         let cause = cause.clone().with_record(None);
         let mut rebuilt = self.ask(Call::new(0..self.num_envs(), Method::Repair(None)))?.rebuilt;
         for &row in &rebuilt {
-            let ((chunk, env), has_failed) =
-                (self.locate(row)?, cause.env_index() == Some(self.options.first_env + row));
-            self.chunks[chunk].rebuilt.push((env, (!has_failed).then(|| cause.to_string())));
+            let (chunk, env) = self.locate(row)?;
+            self.chunks[chunk].rebuilt.push(env);
         }
         rebuilt.retain(|row| cause.env_index() != Some(self.options.first_env + row));
         if !rebuilt.is_empty() {

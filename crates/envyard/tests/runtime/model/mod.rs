@@ -149,15 +149,14 @@ impl Trial {
         }
     }
 
-    /// Resets the envs in `mask`. After a failure, a healthy env may say that it was rebuilt.
-    fn reset(&mut self, mask: Vec<bool>, is_seeded: bool, has_failed: bool) {
+    /// Resets the envs in `mask`.
+    fn reset(&mut self, mask: Vec<bool>, is_seeded: bool) {
         let seed = is_seeded.then(|| self.dice.below(100) as u64);
         self.tell(format_args!("reset {mask:?} {seed:?}"));
         let step = self.envs.reset(Reset::from(seed).mask(mask.clone()));
         let step = self.expect_ok(step);
         for (env, resets) in mask.into_iter().enumerate() {
-            let mut report = self.report(&step, env);
-            report.restarted &= !has_failed;
+            let report = self.report(&step, env);
             if resets {
                 assert_eq!(
                     report,
@@ -197,7 +196,7 @@ impl Trial {
     fn step(&mut self, plants_failure: bool) {
         let over = Vec::from_iter(self.model.iter().map(|env| env.is_over));
         if self.rules.autoreset == Autoreset::Disabled && over.contains(&true) {
-            self.reset(over, false, false);
+            self.reset(over, false);
         }
         let mut actions: Vec<i64> = self.model.iter().map(|_| self.dice.below(3) as i64).collect();
         let (victim, mut is_fatal) = (self.dice.below(actions.len()), false);
@@ -238,7 +237,7 @@ impl Trial {
         assert_eq!(refused.expect_err(&self.story).kind(), ErrorKind::InvalidState, "{}", self.story);
         match self.saved.is_some() && self.dice.one_in(2) {
             true => self.restore(),
-            false => self.reset(vec![true; self.model.len()], true, true),
+            false => self.reset(vec![true; self.model.len()], true),
         }
     }
 
@@ -250,7 +249,7 @@ impl Trial {
         self.expect_ok(set);
         self.model[env].walk.gain = gain;
         let mask = (0..self.model.len()).map(|other| other == env || self.dice.one_in(3)).collect();
-        self.reset(mask, false, false);
+        self.reset(mask, false);
     }
 
     fn snapshot(&mut self) {
@@ -279,13 +278,13 @@ impl Trial {
     }
 
     fn run(mut self, calls: usize) {
-        self.reset(vec![true; self.model.len()], true, false);
+        self.reset(vec![true; self.model.len()], true);
         for _ in 0..calls {
             match self.dice.below(14) {
                 0 => {
                     let (sure, is_seeded) = (self.dice.below(self.model.len()), self.dice.one_in(2));
                     let mask = (0..self.model.len()).map(|env| env == sure || self.dice.one_in(2)).collect();
-                    self.reset(mask, is_seeded, false);
+                    self.reset(mask, is_seeded);
                 }
                 1 => self.set_gain(),
                 2 => self.snapshot(),
