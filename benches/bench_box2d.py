@@ -38,9 +38,10 @@ def heuristic_policy(env: str, num_envs: int) -> Policy:
     if env.startswith("LunarLander"):
         lander = SimpleNamespace(unwrapped=SimpleNamespace(continuous="Continuous" in env))
         dtype = np.float32 if lander.unwrapped.continuous else np.int64
-        return lambda seen, _: np.array([lunar_lander.heuristic(lander, own) for own in seen.tolist()], dtype)
+        land: Any = lunar_lander.heuristic
+        return lambda seen, _: np.array([land(lander, own) for own in seen.tolist()], dtype)
 
-    gaits = [bipedal_walker.BipedalWalkerHeuristics() for _ in range(num_envs)]
+    gaits: list[Any] = [bipedal_walker.BipedalWalkerHeuristics() for _ in range(num_envs)]
 
     def walk(seen: np.ndarray, over: np.ndarray) -> np.ndarray:
         for index in np.flatnonzero(over):

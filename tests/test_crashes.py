@@ -47,7 +47,9 @@ def test_an_exception_is_raised_again_in_the_caller_and_under_the_debugger(make_
 def test_a_segfault_comes_again_with_the_line_that_caused_it(make_vec, tmp_path):
     saved_failure(make_vec, tmp_path / "crash", "segfault", workers=1)
     done = command(tmp_path / "crash")
-    assert done.returncode == 1 and "SIGSEGV" in done.stdout and "unpicklable_envs.py" in done.stderr
+    # If pygame has been imported, its handler turns the signal into another.
+    assert (done.returncode, "signal" in done.stdout) == (1, True)
+    assert "segmentation fault" in done.stderr.lower() and "unpicklable_envs.py" in done.stderr
 
 
 def test_a_hang_is_interrupted_where_the_env_is_stuck(make_vec, tmp_path):

@@ -118,7 +118,7 @@ def test_a_wheel_for_another_version_is_refused(tmp_path):
 
 def test_a_module_of_python_envs_is_not_imported_by_the_caller(tmp_path):
     (tmp_path / "plain.py").write_text("")
-    run_script(tmp_path, "import envyard; envyard.make('plain:CartPole-v1'); assert 'plain' not in sys.modules")
+    run_script(tmp_path, "import envyard; envyard.make_vec('plain:CartPole-v1'); assert 'plain' not in sys.modules")
 
 
 def test_the_manual_quotes_the_example():

@@ -37,7 +37,7 @@ def add(package: str, native: ModuleType) -> None:
 def in_full(env: str) -> str:
     """The id with its package, by which any process finds it, if Gymnasium has it from a wheel."""
     spec = _specs.get(env)
-    return spec.kwargs["env"] if spec is not None and gymnasium.registry.get(env) is spec else env
+    return spec.kwargs["env"] if spec is not None and gymnasium.registry.get(env) == spec else env
 
 
 def native_of(env: str | None) -> ModuleType:
