@@ -70,7 +70,7 @@ def rates(
     env: str, num_envs: int, policy: Callable[[str, int], Policy], clock: Callable[[], float] = time.perf_counter
 ) -> tuple[float, float]:
     """Our env-steps a second, and EnvPool's."""
-    ours = envyard.make_vec(env, num_envs, workers=1)
+    ours = envyard.make_vec(env, num_envs, backend="native", workers=1)
     ours.reset(seed=0)
     pools = [ours, envpool.make_gymnasium(env, num_envs=num_envs, num_threads=1)]
     turns = zip(*(play(envs, policy(env, num_envs), STEPS[num_envs], clock) for envs in pools))

@@ -165,3 +165,12 @@ def test_a_reference_that_has_been_used_is_not_taken_for_patched():
         with contextlib.suppress(ImportError, gymnasium.error.DependencyNotInstalled):
             gymnasium.make_vec(name, 1, "sync").reset(seed=0)
         assert find_patch(entry_point) is None
+
+
+def test_a_policy_that_keeps_its_state_beside_the_reference_is_no_patch(monkeypatch):
+    from gymnasium.envs.box2d import bipedal_walker
+
+    bipedal_walker.BipedalWalkerHeuristics().step_heuristic([0.5] * 24)
+    assert envyard.make("BipedalWalker-v3").backend == "native"
+    monkeypatch.setattr(bipedal_walker.ContactDetector, "BeginContact", lambda *_: None)
+    assert envyard.make("BipedalWalker-v3").backend == "python"

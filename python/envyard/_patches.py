@@ -35,6 +35,8 @@ def find_patch(entry_point: str) -> tuple[str, str] | None:
         if name in seen or not name.startswith(scope) or (fresh := _fresh(name)) is None:
             continue
         seen.add(name)
+        if name == creator.__module__:
+            fresh = {key: it for key, it in fresh.items() if not _is_bystander(it, creator, fresh)}
         for changed in _differences(vars(sys.modules[name]), fresh, name):
             return name, changed
         pending += [_home(value) for value in fresh.values()]
@@ -54,6 +56,28 @@ def _fresh(name: str) -> dict[str, Any] | None:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         exec(code, names)
+    return names
+
+
+def _is_bystander(value: Any, creator: Any, fresh: dict[str, Any]) -> bool:
+    """Whether this is a class beside the env that no other code there names, as a policy that keeps its state in it."""
+    if not isinstance(value, type) or value.__module__ != creator.__module__:
+        return False
+    others = [it for it in fresh.values() if it is not value and _home(it) == creator.__module__]
+    is_inherited = any(value in it.__mro__ for it in others if isinstance(it, type))
+    return value.__name__ != creator.__name__ and not is_inherited and value.__name__ not in _names_in(others)
+
+
+def _names_in(parts: Any) -> set[str]:
+    """The global names and attributes that the code of some classes and functions mentions."""
+    names: set[str] = set()
+    for part in parts:
+        if isinstance(part, types.CodeType):
+            names |= {*part.co_names, *_names_in(part.co_consts)}
+        elif isinstance(part, type):
+            names |= _names_in(it for it in vars(part).values() if not isinstance(it, type))
+        elif isinstance(part, types.FunctionType | property | staticmethod | classmethod):
+            names |= _names_in(getattr(part, name, None) for name in ("__code__", "__wrapped__", "fget", "fset"))
     return names
 
 
