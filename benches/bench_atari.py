@@ -19,7 +19,7 @@ import envyard
 import gymnasium
 from ale_py.vector_env import AtariVectorEnv
 from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation
-from timing import ROOT, Tables, markdown, race, random_actions, rate, stepper, verdict
+from timing import Tables, markdown, race, random_actions, rate, stepper, verdict
 
 ATARI_57 = """
     Alien Amidar Assault Asterix Asteroids Atlantis BankHeist BattleZone BeamRider Berzerk Bowling Boxing Breakout
@@ -95,26 +95,6 @@ def summary(num_envs: int, threads: int, games: Mapping[str, Mapping[str, float]
     ]
 
 
-def chart(ratios: Mapping[str, float]) -> str:
-    """Bars, as SVG."""
-    left, scale, pitch = 130, 480 / max(ratios.values()), 14
-    height = pitch * len(ratios) + 30
-    parts = [f'<rect width="660" height="{height}" fill="white"/>']
-    for row, (game, value) in enumerate(sorted(ratios.items(), key=lambda pair: -pair[1])):
-        top = 6 + pitch * row
-        parts += [
-            f'<text x="{left - 6}" y="{top + 10}" text-anchor="end">{game}</text>',
-            f'<rect x="{left}" y="{top}" width="{value * scale:.0f}" height="{pitch - 3}" fill="#3b7cb8"/>',
-            f'<text x="{left + value * scale + 4:.0f}" y="{top + 10}">{value:.1f}x</text>',
-        ]
-    parts += [
-        f'<path d="M{left + scale:.0f} 2V{height - 20}" stroke="#c0392b"/>',
-        f'<text x="{left + scale:.0f}" y="{height - 7}" text-anchor="middle">the faster peer</text>',
-    ]
-    head = f'<svg xmlns="http://www.w3.org/2000/svg" width="660" height="{height}" font-family="sans-serif"'
-    return "\n".join([f'{head} font-size="11">', *parts, "</svg>\n"])
-
-
 def other_observations() -> Iterator[list[object]]:
     def gymnasium_envs(recipe: str | None, obs_type: str) -> Any:
         def make() -> Any:
@@ -171,7 +151,7 @@ def tables() -> Tables:
     printed = subprocess.run([sys.executable, "-c", START_UP], check=True, stdout=subprocess.PIPE).stdout
     seconds, mebibytes = map(float, printed.split())
     rows = [["Start and reset", f"{seconds:.2f} s", "1.5 s"], ["Memory added", f"{mebibytes:.0f} MiB", "60 MiB"]]
-    yield "atari-start", markdown(["64 Pongs", "Measured", "Limit"], rows)
+    yield "atari-start", markdown(["64 Pongs", "Measured", "Target"], rows)
     runs = [f"Gain over {steps:,} step{'s' * (steps > 1)}" for steps in (1, 10, 100, 1000)]
     yield "atari-warm-up", markdown(["Game", "Cores", "90% of final speed", *runs], warming_up())
     yield "atari-observations", markdown(["Observation", "envyard", "Gymnasium", "Ratio"], other_observations())
@@ -182,8 +162,6 @@ def tables() -> Tables:
         for game, measured in games.items()
     ]
     yield "atari-games", markdown(["Game", "envyard", *PEERS, "Ratio"], rows)
-    if "--write" in sys.argv:
-        (ROOT / "docs/atari-speed.svg").write_text(chart({game: ratio(measured) for game, measured in games.items()}))
 
     sample = ATARI_57 if os.environ.get("ENVYARD_BENCH_GAMES") == "all" else SAMPLE
     summaries = [summary(16, 1, games)]

@@ -1,4 +1,4 @@
-"""Runs the suites, prints their tables, and with `--write` puts each between its markers in the docs."""
+"""Runs the suites, prints their tables, and with `--write` puts each between its markers in docs/benchmarks.md."""
 
 import argparse
 import importlib
@@ -7,18 +7,16 @@ import warnings
 from pathlib import Path
 
 import headlines
-from timing import ROOT
+from timing import PAGE, without_targets
 
 
 def write(name: str, table: str) -> None:
     """Replaces what stands between `<!-- bench:NAME -->` and `<!-- /bench -->`."""
     place = re.compile(f"(?<=<!-- bench:{name} -->\n).*?(?=<!-- /bench -->)", re.DOTALL)
-    for page in (ROOT / "docs").glob("*.md"):
-        text, count = place.subn(lambda _: table + "\n", page.read_text(), count=1)
-        if count:
-            page.write_text(text)
-            return
-    raise SystemExit(f"no page in docs/ has the marker <!-- bench:{name} -->")
+    text, count = place.subn(lambda _: without_targets(table) + "\n", PAGE.read_text(), count=1)
+    if not count:
+        raise SystemExit(f"{PAGE} lacks the marker <!-- bench:{name} -->")
+    PAGE.write_text(text)
 
 
 def main() -> None:

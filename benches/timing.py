@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).parent.parent
+PAGE = ROOT / "docs/benchmarks.md"
 Tables = Iterator[tuple[str, str]]
 """What a suite's `tables()` yields: a marker's name and a Markdown table."""
 Runner = Callable[[int], object]
@@ -87,3 +88,15 @@ def verdict(ratio: float, target: float | None) -> list[str]:
 def markdown(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """A table."""
     return "\n".join("| " + " | ".join(map(str, row)) + " |" for row in [header, ["---"] * len(header), *rows])
+
+
+def cells(row: str) -> list[str]:
+    """The cells of one line of a table."""
+    return row[2:-2].split(" | ")
+
+
+def without_targets(table: str) -> str:
+    """The table as the docs show it. Targets are for those who work on envyard, and only `benches/run` prints them."""
+    header, _, *rows = map(cells, table.splitlines())
+    kept = [column for column, name in enumerate(header) if name != "Target"]
+    return markdown([header[column] for column in kept], ([row[column] for column in kept] for row in rows))
