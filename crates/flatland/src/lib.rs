@@ -30,7 +30,7 @@ pub use draw::Drawing;
 pub use env::{Flatland, blueprint};
 pub use error::{Error, Result};
 pub use family::FlatlandFamily;
-pub use file::Scenario;
+pub use file::{Evaluator, Scenario};
 pub use generate::{
     ComplexRails, Dimensions, Generator, Procedural, RailGenerator, RandomRails, SparseRails,
 };

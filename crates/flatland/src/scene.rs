@@ -33,8 +33,21 @@ pub struct Journey {
 impl Journey {
     /// Whether `place` is the start, a stop or a target.
     pub fn has_waypoint(&self, place: Place) -> bool {
-        let stops = self.stops.iter().flat_map(|stop| &stop.places);
-        stops.chain([&self.start]).chain(&self.targets).any(|&waypoint| waypoint == place)
+        self.waypoints().any(|places| places.contains(&place))
+    }
+
+    /// The places of the start, of each stop and of the target.
+    pub(crate) fn waypoints(&self) -> impl Iterator<Item = &[Place]> {
+        let stops = self.stops.iter().map(|stop| &stop.places[..]);
+        [std::slice::from_ref(&self.start)].into_iter().chain(stops).chain([&self.targets[..]])
+    }
+
+    /// The reference's lists of earliest departures and latest arrivals, which leave out stops without a window.
+    pub(crate) fn times(&self) -> (Vec<Option<i64>>, Vec<Option<i64>>) {
+        let windows = self.stops.iter().map_while(|stop| stop.window);
+        let stops = windows.map(|window| (Some(window.earliest_departure), Some(window.latest_arrival)));
+        let (start, target) = ((Some(self.earliest_departure), None), (None, Some(self.latest_arrival)));
+        [start].into_iter().chain(stops).chain([target]).unzip()
     }
 }
 

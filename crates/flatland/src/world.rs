@@ -115,6 +115,11 @@ impl World {
         Self::new(self.scene.clone(), traction, rng)
     }
 
+    /// The same scene and traction at another point of an episode.
+    pub(crate) fn resumed(&self, progress: &Progress, randomness: Randomness) -> Result<Self> {
+        Self::resume(self.scene.clone(), self.traction, progress, randomness)
+    }
+
     /// Replaces the scene's step limit. If that step has been taken, the next is the last, as in the reference.
     pub(crate) fn set_max_steps(&mut self, steps: u32) -> Result<()> {
         check_step_limit(steps)?;
@@ -134,7 +139,7 @@ impl World {
         Ok(())
     }
 
-    fn progress(&self) -> Progress {
+    pub(crate) fn progress(&self) -> Progress {
         let trains = self.trains.iter().map(|train| train.save(self.scene.network())).collect();
         Progress { elapsed_steps: self.elapsed_steps, trains }
     }
@@ -227,6 +232,19 @@ impl World {
 
     pub(crate) fn rng(&self) -> &RandomState {
         &self.randomness.rng
+    }
+
+    pub(crate) fn set_rng(&mut self, rng: RandomState) {
+        self.randomness.rng = rng;
+    }
+
+    pub(crate) fn randomness(&self) -> &Randomness {
+        &self.randomness
+    }
+
+    /// The place that a train tried to enter in the last step.
+    pub(crate) fn wanted_place(&self, handle: usize) -> Option<Place> {
+        self.intents[handle].entering.map(|place| self.scene.network().node(place).place)
     }
 
     /// Where a train is: its start before it departs, and its target once it has arrived.

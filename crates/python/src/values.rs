@@ -72,11 +72,14 @@ fn with_outer_levels(object: &Bound<'_, PyAny>, levels: usize) -> PyResult<Value
 /// The value for one action. It reads an integer of any class quickly, and a tensor or the like as an array.
 #[inline]
 pub fn action_from_python(action: &Bound<'_, PyAny>) -> PyResult<Value> {
-    if !action.is_instance_of::<PyUntypedArray>()
-        && !action.is_instance_of::<PyTuple>()
-        && let Ok(integer) = action.extract()
-    {
-        return Ok(Value::Int(integer));
+    if !action.is_instance_of::<PyUntypedArray>() && !action.is_instance_of::<PyTuple>() {
+        if let Ok(integer) = action.extract() {
+            return Ok(Value::Int(integer));
+        }
+        // flatland-rl's actions are an enum whose members are no integers.
+        if action.get_type().name()? == "RailEnvActions" {
+            return from_python(&action.getattr(intern!(action.py(), "value"))?);
+        }
     }
     match from_python(action)? {
         Value::Pickled(pickle) => {

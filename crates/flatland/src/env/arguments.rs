@@ -10,9 +10,9 @@ use super::state::Flatland;
 use crate::generate::{DEFAULT_DIMENSIONS, default_speed_ratios};
 use crate::malfunction::{MalfunctionChanges, default_malfunctions};
 use crate::{
-    ComplexRails, Dimensions, Fraction, Generator, GlobalObserver, MalfunctionRule, NoObserver, Penalties,
-    Procedural, RailGenerator, RandomRails, SparseRails, Traction, TreeFormat, TreeObserver, TreeOptions,
-    fraction_from_float,
+    ComplexRails, Dimensions, Evaluator, Fraction, Generator, GlobalObserver, MalfunctionRule, NoObserver,
+    Penalties, Procedural, RailGenerator, RandomRails, SparseRails, Traction, TreeFormat, TreeObserver,
+    TreeOptions, fraction_from_float,
 };
 
 pub(super) const RENDER_MODES: &[&str] = if cfg!(feature = "draw") { &["rgb_array"] } else { &[] };
@@ -46,11 +46,22 @@ impl Flatland {
     }
 
     fn in_pool(args: &mut Args, scenarios: &Scenarios, shared: Option<&Arc<dyn Generator>>) -> Result<Self> {
-        let changes = malfunction_changes(args)?;
+        let (changes, evaluator) = (malfunction_changes(args)?, args.read("evaluator", evaluator)?);
         let generator: Arc<dyn Generator> = match (args.read("scenario", Value::as_str)?, shared) {
             (Some(_), Some(shared)) => shared.clone(),
-            (Some(path), None) if changes == MalfunctionChanges::default() => scenarios.get(path)?,
-            (Some(path), None) => Arc::new(scenarios.get(path)?.with_changed_malfunctions(changes)?),
+            (Some(path), None) => {
+                let mut scenario = scenarios.get(path)?;
+                if changes != MalfunctionChanges::default() {
+                    scenario = Arc::new(scenario.with_changed_malfunctions(changes)?);
+                }
+                if let Some(evaluator) = evaluator {
+                    scenario = Arc::new(scenario.as_evaluated(evaluator)?);
+                }
+                scenario
+            }
+            (None, _) if evaluator.is_some() => {
+                bail!(InvalidArgument, "`evaluator` needs a `scenario`; save_scenario makes one of any world")
+            }
             (None, _) => Arc::new(procedural(args, changes.applied_to(default_malfunctions()))?),
         };
         let defaults = Traction::default();
@@ -103,6 +114,14 @@ pub(super) fn fraction(value: &Value) -> Result<Fraction> {
             |_| Err(error!(InvalidArgument, "{text:?} is not a number")),
             |ratio| Ok(Fraction::new((*ratio.numer()).into(), (*ratio.denom()).into())),
         ),
+    }
+}
+
+fn evaluator(name: &Value) -> Result<Evaluator> {
+    match name.as_str()? {
+        "online" => Ok(Evaluator::Online),
+        "offline" => Ok(Evaluator::Offline),
+        other => bail!(InvalidArgument, "expected \"online\" or \"offline\", got {other:?}"),
     }
 }
 

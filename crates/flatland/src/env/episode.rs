@@ -3,6 +3,7 @@
 use envyard_core::Context;
 use serde::{Deserialize, Serialize};
 
+use super::history::History;
 use super::memory::Memory;
 use super::setup::Setup;
 use crate::{RandomState, World, score};
@@ -15,11 +16,20 @@ pub(super) struct Episode {
     /// The stream from which the rails were drawn, unless they come from a file.
     #[serde(default)]
     pub rails_rng: Option<RandomState>,
+    #[serde(default)]
+    pub history: Option<History>,
+    /// Whether the score is the online evaluator's, which does not limit what one train can lose.
+    #[serde(default)]
+    pub is_uncapped: bool,
 }
 
 impl Episode {
     pub fn score(&self) -> f64 {
-        score(&self.returns, self.world.scene().max_steps())
+        let limit = self.world.scene().max_steps();
+        match self.is_uncapped {
+            true => self.returns.iter().sum::<f64>() / (f64::from(limit) * self.returns.len() as f64) + 1.0,
+            false => score(&self.returns, limit),
+        }
     }
 
     pub fn remember(&mut self, setup: &mut Setup) {

@@ -2,6 +2,8 @@
 
 mod arguments;
 mod episode;
+mod export;
+mod history;
 mod memory;
 mod reset;
 mod scenarios;
@@ -18,9 +20,10 @@ use envyard_core::{
 use self::arguments::RENDER_MODES;
 pub use self::arguments::blueprint;
 use self::episode::Episode;
+use self::history::History;
 use self::memory::Memory;
 pub use self::state::Flatland;
-use crate::{Action, Part, Rewards, TrainState};
+use crate::{Action, Evaluator, Part, Rewards, Scenario, TrainState};
 
 impl MultiAgentEnv for Flatland {
     fn agents(&self) -> Vec<Value> {
@@ -53,7 +56,11 @@ impl MultiAgentEnv for Flatland {
         let (parts, returns) = (setup.parts.clone(), vec![0.0; world.trains().len()]);
         let memory =
             setup.step_memory.map(|k| Memory::new(k, &parts, &world, setup.prepared_observer(&world)));
-        self.episode.insert(Episode { world, returns, memory, rails_rng }).write_infos(context);
+        let history = Some(History::new(&world));
+        let is_uncapped = setup.generator.scenario().and_then(Scenario::evaluator) == Some(Evaluator::Online);
+        self.episode
+            .insert(Episode { world, returns, memory, rails_rng, history, is_uncapped })
+            .write_infos(context);
         Ok(())
     }
 
@@ -63,6 +70,7 @@ impl MultiAgentEnv for Flatland {
             let number = if turn.is_live(handle) { turn.action(handle)?.discrete()? } else { 0 };
             *action = Action::ALL.get(number as usize).copied().unwrap_or_default();
         }
+        episode.history.iter_mut().for_each(|history| history.record(&setup.actions));
         let world = &mut episode.world;
         world.step(setup.actions.iter().copied());
         setup.is_prepared = false;
@@ -122,6 +130,9 @@ impl MultiAgentEnv for Flatland {
     }
 
     fn attribute(&mut self, name: &str, access: Access) -> Result<Value> {
+        if let Some(result) = self.export(name, access) {
+            return result;
+        }
         match (access, self.read_setting(name)) {
             (Access::Set(value), _) => self.write_setting(name, value).map(|()| Value::None),
             (Access::Get, Some(value)) => Ok(value),

@@ -1,5 +1,7 @@
 //! The trains of a scenario file, in the three forms that flatland-rl has saved them in.
 
+use std::sync::Arc;
+
 use num_traits::CheckedMul;
 
 use super::document::{Number, Value};
@@ -48,6 +50,37 @@ pub(super) fn read(root: Value, grid: &Grid) -> Result<(Vec<Journey>, Vec<SavedT
         });
         trains.collect()
     })
+}
+
+/// The journeys that the reference's reset makes of those that it has loaded. It goes by the lists of waypoints and
+/// their times, takes any heading in the target's cell, and takes each train's speed for its maximum.
+pub(super) fn after_reset(
+    root: Value,
+    grid: &Grid,
+    journeys: &[Journey],
+    trains: &[SavedTrain],
+) -> Result<Arc<[Journey]>> {
+    if root.field("agents_static")?.is_some() {
+        return Ok(journeys.into());
+    }
+    let mut reader = Reader { grid, waypoints_left: MAX_WAYPOINTS };
+    let rewritten = |(agent, (loaded, train)): (Value, (&Journey, &SavedTrain))| {
+        let targets = reader.usable(loaded.targets.iter().take(1).flat_map(|it| it.cell.places()).collect());
+        let mut journey = Journey { targets, max_speed: train.speed, ..loaded.clone() };
+        if let Some(groups) = agent.optional_item(field::WAYPOINTS)
+            && let Some(&(cell, Some(heading))) = reader.alternatives(groups.item(0)?)?.first()
+        {
+            journey.start = Place { cell, heading };
+        }
+        if let Some(departures) = agent.optional_item(field::STOP_DEPARTURES) {
+            journey.earliest_departure = first_step_from(departures.item(0)?)?;
+        }
+        if let Some(arrivals) = agent.optional_item(field::STOP_ARRIVALS) {
+            journey.latest_arrival = step(arrivals.items()?.last().and_then(Value::present), i64::MAX)?;
+        }
+        Ok(journey)
+    };
+    root.read("agents", Ok)?.items()?.zip(journeys.iter().zip(trains)).map(rewritten).collect()
 }
 
 struct Reader<'a> {

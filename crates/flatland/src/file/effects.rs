@@ -10,7 +10,7 @@ use crate::random::RandomState;
 /// Real files have up to four. The limit also ends a list that contains itself.
 const MAX_EFFECTS: usize = 64;
 
-const MALFUNCTIONS: &str = "flatland.envs.malfunction_effects_generators";
+pub(super) const MALFUNCTIONS: &str = "flatland.envs.malfunction_effects_generators";
 
 /// One cause of breakdowns, and how far it had got.
 #[derive(Debug, Clone)]
@@ -20,7 +20,7 @@ pub(super) struct Effect {
     pub is_general: bool,
     rule_state: MalfunctionState,
     /// Old files hold the table's numbers. Which of them are hits depends on the rate.
-    table: Option<Arc<[f64]>>,
+    pub table: Option<Arc<[f64]>>,
 }
 
 impl Effect {

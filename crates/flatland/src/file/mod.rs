@@ -5,8 +5,12 @@ mod arrays;
 mod classes;
 mod document;
 mod effects;
+mod evaluator;
 mod msgpack;
 mod pickle;
+mod pickled;
+mod trajectory;
+mod writer;
 
 use std::collections::BTreeSet;
 use std::io::Read;
@@ -15,6 +19,9 @@ use std::sync::Arc;
 
 use self::document::{Document, MAX_FILE_BYTES, Value};
 use self::effects::Effect;
+use self::evaluator::AfterReset;
+pub use self::evaluator::Evaluator;
+pub(crate) use self::trajectory::Trajectory;
 use crate::error::{Error, Result, ensure};
 use crate::grid::{Cell, Grid, MAX_SIDE, check_size};
 use crate::malfunction::{MalfunctionChanges, MalfunctionRule, default_malfunctions};
@@ -33,6 +40,8 @@ pub struct Scenario {
     rng: Option<RandomState>,
     effects: Vec<Effect>,
     fingerprint: String,
+    after_reset: AfterReset,
+    evaluator: Option<Evaluator>,
 }
 
 impl Scenario {
@@ -71,9 +80,12 @@ impl Scenario {
         let mut level_free = root.optional("level_free_positions", cells)?.unwrap_or_default();
         level_free.retain(|&cell| grid.contains(cell));
         let mut network = Network::new(grid, &stations(&journeys), level_free)?;
-        let max_steps = match root.optional("max_episode_steps", agents::first_step_from)? {
-            None | Some(..=0) => step_limit_without_timetable(&mut network, &journeys)?,
-            Some(limit) => limit.try_into().unwrap_or(u32::MAX),
+        let limit = root.optional("max_episode_steps", agents::first_step_from)?.filter(|&limit| limit > 0);
+        let limit = limit.map(|limit| limit.try_into().unwrap_or(u32::MAX));
+        let max_steps = limit.map_or_else(|| step_limit_without_timetable(&mut network, &journeys), Ok)?;
+        let after_reset = AfterReset {
+            journeys: agents::after_reset(root, network.grid(), &journeys, &trains),
+            max_steps: limit.unwrap_or(100),
         };
         let mut elapsed_steps = root.optional("elapsed_steps", Value::integer)?.unwrap_or(0);
         // An env that was saved after its last step has nothing left to play but the same journeys again.
@@ -87,6 +99,8 @@ impl Scenario {
             rng: root.optional("np_random_state", effects::random_state)?,
             effects,
             fingerprint: String::new(),
+            after_reset,
+            evaluator: None,
         };
         // Faults in the saved trains should show now, not at the first reset.
         scenario.start(Traction::default(), RandomState::new(0))?;
@@ -96,12 +110,9 @@ impl Scenario {
 
     /// The saved trains, with malfunctions drawn from `rng`.
     pub(crate) fn start(&self, traction: Traction, rng: RandomState) -> Result<World> {
-        World::resume(
-            self.scene.clone(),
-            traction,
-            &self.progress,
-            Randomness { rng, rule_states: Vec::new() },
-        )
+        let kept = self.effects.iter().filter(|_| self.evaluator.is_some());
+        let randomness = Randomness { rng, rule_states: kept.map(Effect::rule_state).collect() };
+        World::resume(self.scene.clone(), traction, &self.progress, randomness)
     }
 
     /// The saved trains, with the file's random numbers, or with `rng` if it has none.

@@ -10,7 +10,7 @@ use crate::error::{Error, Result, ensure};
 const MAX_OPCODES: usize = 4 * MAX_VALUES;
 
 /// The opcodes that Python 3 writes for data, under the names that `pickletools` gives them.
-mod opcode {
+pub(super) mod opcode {
     pub const PROTO: u8 = 0x80;
     pub const FRAME: u8 = 0x95;
     pub const STOP: u8 = b'.';
