@@ -3,6 +3,8 @@
 import copy
 import functools
 import json
+import subprocess
+import sys
 
 import envyard
 import gymnasium as gym
@@ -48,6 +50,8 @@ CASES = [
     ("dtype", {"dtype": np.float32}, wrappers.DtypeObservation, "FrozenLake-v1"),
     ("dtype", {"dtype": np.int16}, wrappers.DtypeObservation, seeing(spaces.Box(-9, 9, (3,)))),
     ("dtype", {"dtype": np.uint8}, wrappers.DtypeObservation, seeing(spaces.MultiDiscrete([3, 4]))),
+    ("filter_observation", {"filter_keys": ["pair", "bits"]}, wrappers.FilterObservation, seeing(MIXED)),
+    ("filter_observation", {"filter_keys": [2, 0]}, wrappers.FilterObservation, "Blackjack-v1"),
     ("flatten", {}, wrappers.FlattenObservation, "Blackjack-v1"),
     ("flatten", {}, wrappers.FlattenObservation, picture(4, 5, 3)),
     ("flatten", {}, wrappers.FlattenObservation, seeing(MIXED)),
@@ -130,6 +134,21 @@ def test_filters_chain_on_every_backend(options, mode, make_vec):
     ]
     ours = make_vec("Pendulum-v1", 5, filters=filters, autoreset_mode=mode, max_episode_steps=9, **options)
     assert_same_play(ours, synchronous("Pendulum-v1", 5, mode, wrap))
+
+
+def test_a_dropped_text_lets_the_rest_be_flattened_from_a_file_and_on_the_command_line(make_vec, tmp_path):
+    level, filters = "MiniGrid-Empty-5x5-v0", [{"name": "filter_observation", "drop_keys": ["mission"]}, "flatten"]
+    file = tmp_path / "level.toml"
+    file.write_text(
+        f'env = "{level}"\nfilters = [{{ name = "filter_observation", drop_keys = ["mission"] }}, "flatten"]'
+    )
+    theirs = wrappers.FilterObservation(gym.make(f"minigrid:{level}"), ["direction", "image"])
+    expected = wrappers.FlattenObservation(theirs).reset(seed=0)[0]
+    for ours in (make_vec(level, 1, filters=filters), make_vec(config=file)):
+        assert_same(ours.reset(seed=0)[0][0], expected)
+    command = [sys.executable, "-m", "envyard", "run", level, "--steps", "2", "--set"]
+    codes = [subprocess.run([*command, f"filters={json.dumps(it)}"]).returncode for it in (filters, filters[1:])]
+    assert codes == [0, 1]
 
 
 def only_observation(observation, filters):
@@ -357,6 +376,7 @@ def test_a_failure_below_normalisation_names_its_env_and_a_reset_recovers(fault,
         ("CartPole-v1", {"filters": [{"name": "frame_stack", "stack_size": -1}]}, "at least one"),
         ("CartPole-v1", {"filters": ["grayscale"]}, "grayscale.*uint8 pictures"),
         ("CartPole-v1", {"filters": ["clip_action"]}, r"needs a Box.*Discrete\(2\)"),
+        ("CartPole-v1", {"filters": [{"name": "filter_observation", "drop_keys": [0]}]}, "needs a Dict or a Tuple"),
         ("CartPole-v1", {"filters": ["rescale_observation"]}, "infinite bounds"),
         ("CartPole-v1", {"filters": [{"name": "dtype", "dtype": "float"}]}, "no dtype"),
         ("Taxi-v4", {"filters": [{"name": "dtype", "dtype": "uint8"}]}, "499 is not a uint8"),

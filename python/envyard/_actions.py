@@ -8,16 +8,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 
+def _readable(actions: Any) -> Any:
+    """Tensors as NumPy can read them: without gradients, and with float32 for the narrower floats that it lacks."""
+    if isinstance(actions, list | tuple):
+        return [_readable(each) for each in actions]
+    if hasattr(actions, "detach"):
+        actions = actions.detach()
+    is_torch_float = getattr(getattr(actions, "dtype", None), "is_floating_point", False)
+    return actions.float() if is_torch_float and actions.element_size() < 4 else actions
+
+
 def as_array(actions: Any) -> NDArray[Any] | None:
     """A contiguous array of the numbers, or None if there is something else among them."""
-    if hasattr(actions, "detach"):  # NumPy refuses a tensor that tracks gradients.
-        actions = actions.detach()
     try:
-        array = np.asarray(actions, order="C")
+        try:
+            array = np.asarray(_readable(actions) if hasattr(actions, "detach") else actions, order="C")
+        except (TypeError, RuntimeError):  # Looking through every list for tensors would be slow.
+            array = np.asarray(_readable(actions), order="C")
         if array.dtype.hasobject:
             array = np.asarray(array.tolist())
     except ValueError:
         return None
+    if array.dtype.type.__module__ == "ml_dtypes" and np.can_cast(array.dtype, np.float32):  # JAX's bfloat16 is one.
+        return array.astype(np.float32)
     return array.astype(array.dtype.newbyteorder("="), copy=False) if array.dtype.kind in "biuf" else None
 
 

@@ -14,7 +14,7 @@ from ._making import EnvConfig
 
 _OUR_ENTRY_POINT = "envyard:make"
 # The options that make the env another than the reference's, or let it run without the reference.
-_ONLY_OURS = ("preprocess", "filters", "episode_statistics", "records", "roms")
+_ONLY_OURS = ("preprocess", "filters", "python_wrappers", "episode_statistics", "records", "roms")
 _OF_A_POOL = ("num_envs", "autoreset_mode", "batch_size", "vector_kwargs", "each_env_kwargs")
 
 

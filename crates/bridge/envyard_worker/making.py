@@ -9,14 +9,15 @@ import importlib.util
 import inspect
 import re
 import sys
-from typing import Any, Iterator
+from typing import Any, Callable, Iterator
 
 from . import aec, exclusive, parallel, script
 from .atari import AtariFrames
 from .failure import Failure, summary
-from .hosted import Hosted, library_of, predates_five_parts
+from .hosted import Hosted, layers, library_of, predates_five_parts
 
 _DISTRIBUTIONS = {"Box2D": "gymnasium[box2d]", "mujoco": "gymnasium[mujoco]", "cv2": "opencv-python"}
+_LIBRARIES = ("gymnasium", "gym")
 # envyard does the work of these wrappers, for every backend.
 _REDUNDANT = ("TimeLimit", "OrderEnforcing", "PassiveEnvChecker", "StepAPICompatibility")
 
@@ -25,17 +26,20 @@ def make(recipe: dict[str, Any]) -> tuple[Hosted, int | None]:
     """The env, and the time limit that its id is registered with, which is left to the caller."""
     name, kwargs = recipe["id"], dict(recipe["kwargs"])
     turn_based, has_filters = kwargs.pop("envyard:turn_based", False), kwargs.pop("envyard:has_filters", False)
-    as_frames, recipe = (
-        kwargs.pop("envyard:atari_frames", False),
-        {**recipe, "kwargs": kwargs, "turn_based": turn_based},
-    )
+    as_frames, wrappers = kwargs.pop("envyard:atari_frames", False), kwargs.pop("envyard:wrappers", [])
+    recipe = {**recipe, "kwargs": kwargs, "turn_based": turn_based}
     factory = None
     try:
-        if name is None:
-            factory = script.loads(recipe["factory"])
+        factory = script.loads(recipe["factory"]) if name is None else _named_factory(name, recipe)
+        if factory is not None:
             env, limit = factory(**kwargs), None
+        elif wrappers:
+            # The time limit stays inside, where it counts the env's own steps and the wrappers hear of it.
+            env, limit = _with_limit(_by_id(name, recipe), recipe["max_episode_steps"]), None
         else:
             env, limit = _peel(_by_id(name, recipe), recipe["max_episode_steps"])
+        for wrapper, arguments in wrappers:
+            env = _wrap(env, wrapper, copy.deepcopy(arguments))
     except Failure:
         raise
     except Exception as error:
@@ -55,8 +59,45 @@ def make(recipe: dict[str, Any]) -> tuple[Hosted, int | None]:
     return Hosted(env, kwargs.get("render_mode"), factory), limit
 
 
+def _callable(name: str) -> Callable[..., Any] | None:
+    """The function or the class that `module:name` stands for, if there is one."""
+    module, _, path = name.rpartition(":")
+    if not module or not all(part.isidentifier() for part in path.split(".")):
+        return None
+    found: Any = importlib.import_module(module)
+    for part in path.split("."):
+        found = getattr(found, part, None)
+    return found if callable(found) else None
+
+
+def _named_factory(name: str, recipe: dict[str, Any]) -> Callable[..., Any] | None:
+    """The factory that `module:function` names. An id of that name, which may lack its version, comes first."""
+    factory = _callable(name)
+    if factory is None:
+        return None
+    libraries = [sys.modules[it] for it in _LIBRARIES if it in sys.modules]
+    known = [*recipe["registered"], *(it for library in libraries for it in _ids(library))]
+    return None if any(name.rpartition(":")[2] in (it, it.rpartition("-v")[0]) for it in known) else factory
+
+
+def _wrap(env: Any, name: str, arguments: dict[str, Any]) -> Any:
+    wrapper = _callable(name)
+    if wrapper is None:
+        example = "gymnasium.wrappers:ClipAction"
+        raise Failure("InvalidArgument", f"there is no wrapper {name!r}; write its module and its name, as {example!r}")
+    return wrapper(env, **arguments)
+
+
+def _with_limit(env: Any, limit: int | None) -> Any:
+    """Sets the user's limit in an env of a Gym whose `make` takes none."""
+    if limit is not None and predates_five_parts(*library_of(env)):
+        for layer in [it for it in layers(env) if type(it).__name__ == "TimeLimit"][:1]:
+            layer._max_episode_steps = limit if limit > 0 else sys.maxsize
+    return env
+
+
 def _libraries() -> Iterator[Any]:
-    for name in ("gymnasium", "gym"):
+    for name in _LIBRARIES:
         try:
             yield importlib.import_module(name)
         except ModuleNotFoundError as error:
@@ -94,6 +135,8 @@ def _find(name: str, registered: dict[str, bytes], packages: dict[str, str]) -> 
     nearest = difflib.get_close_matches(name, sorted(set(known)), cutoff=0.4)
     install = f"{sys.executable} -m pip install"
     likely = "".join(f" If it is an id of {it}, install that with `{install} '{packages[it]}'`." for it in missing)
+    if module and name.isidentifier():
+        likely += f" Nor has {module} a function or a class of that name."
     raise Failure(
         "UnknownEnv",
         f"no env has the id {name!r} in {sys.executable}; the nearest known ids are {nearest}.{likely} If some "

@@ -1,12 +1,16 @@
 //! Takes a caller's actions in: converts them to the space's dtype and refuses what is invalid.
 
 use crate::dtype::convert;
+use crate::into_value::for_each_tuple;
 use crate::{
-    Array, ArrayRef, Columns, DType, Element, ErrorKind, Layout, Leaf, Number, Result, RowsMut, Space, Spec,
-    Value, bail, error,
+    Array, ArrayRef, Columns, DType, Dict, Element, ErrorKind, Layout, Leaf, Number, Result, RowsMut, Space,
+    Spec, Value, bail, bf16, error,
 };
 
-/// Anything that holds one action for each env: a slice of numbers or of [`Value`]s, an [`Array`], or [`Columns`].
+/// Anything that holds one action for each env: an [`Array`], [`Columns`], or a slice, an array or a `Vec` of
+/// numbers, of arrays or `Vec`s of numbers, of tuples, of texts, of [`Dict`]s or of [`Value`]s.
+///
+/// Numbers are converted to the space's dtype. A float takes the nearest value, and any other change is refused.
 pub trait Actions {
     /// Hands every leaf to the sink.
     fn write(&self, sink: &mut ActionSink) -> Result<()>;
@@ -97,6 +101,10 @@ impl<'a> ActionSink<'a> {
         }
         let mut misfits = Vec::new();
         convert(given.dtype, given.bytes, dtype, self.rows.bytes_mut(index), &mut |at| misfits.push(at));
+        let stored = ArrayRef { dtype, bytes: self.rows.view().bytes(index) };
+        if given.dtype != dtype && stored.has_infinity() {
+            misfits.extend(given.overflows(stored));
+        }
         match misfits.into_iter().find(|&at| !self.ignores(index, at)).or_else(|| self.first_invalid(index)) {
             Some(at) => Err(self.invalid(index, at, given.number(at))),
             None => Ok(()),
@@ -215,6 +223,44 @@ impl<T: Element> Actions for [T] {
         sink.array(&[self.len()], ArrayRef::new(self))
     }
 }
+
+impl<T: Element, const N: usize> Actions for [[T; N]] {
+    fn write(&self, sink: &mut ActionSink) -> Result<()> {
+        sink.array(&[self.len(), N], ArrayRef::new(self.as_flattened()))
+    }
+}
+
+impl<T: Element, const N: usize, const M: usize> Actions for [[[T; N]; M]] {
+    fn write(&self, sink: &mut ActionSink) -> Result<()> {
+        sink.array(&[self.len(), M, N], ArrayRef::new(self.as_flattened().as_flattened()))
+    }
+}
+
+impl Actions for [bf16] {
+    fn write(&self, sink: &mut ActionSink) -> Result<()> {
+        self.iter().map(|number| number.to_f32()).collect::<Vec<_>>().write(sink)
+    }
+}
+
+/// For actions that go in as one [`Value`] for each env.
+macro_rules! actions_by_value {
+    ($(<$($Part:ident),*> $type:ty;)+) => {$(
+        impl<$($Part: Into<Value> + Clone),*> Actions for [$type] {
+            fn write(&self, sink: &mut ActionSink) -> Result<()> {
+                self.iter().cloned().map(Value::from).collect::<Vec<_>>().write(sink)
+            }
+        }
+    )+};
+}
+
+macro_rules! tuples_by_value {
+    ($($Part:ident $at:tt),+) => {
+        actions_by_value!(<$($Part),+> ($($Part,)+););
+    };
+}
+
+actions_by_value!(<T> Vec<T>; <> &str; <> String; <> Array; <> Dict;);
+for_each_tuple!(tuples_by_value);
 
 impl Actions for Array {
     fn write(&self, sink: &mut ActionSink) -> Result<()> {

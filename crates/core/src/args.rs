@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use smallvec::SmallVec;
 
-use crate::{DType, Dict, Result, Value, bail};
+use crate::{DType, Dict, FromValue, Result, Value, bail};
 
 /// The constructor arguments of every env in a pool.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -77,6 +77,12 @@ impl<'a> Args<'a> {
 
     fn is_none(&self, name: &str) -> bool {
         self.given.get(name) == Some(&Value::None)
+    }
+
+    /// An argument of any type that a value can be [read as](FromValue), such as `usize` or `[f32; 2]`.
+    pub fn get<T: FromValue>(&mut self, name: &'static str, default: T) -> Result<T> {
+        let given = self.value(name).map_or(Ok(default), Value::read);
+        given.map_err(|error| error.context(format_args!("argument `{name}`")))
     }
 
     /// A boolean argument. `None` is false, as in Python.

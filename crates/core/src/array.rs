@@ -55,6 +55,25 @@ impl<'a> ArrayRef<'a> {
         with_element!(self.dtype, T => read::<T>(&self.bytes[index * size_of::<T>()..][..size_of::<T>()]))
     }
 
+    /// Whether some element is infinite.
+    #[inline]
+    pub(crate) fn has_infinity(self) -> bool {
+        match self.dtype {
+            // The usual case, as a loop without branches.
+            DType::Float32 => {
+                let all = self.bytes.as_chunks().0.iter().map(|bytes| f32::from_ne_bytes(*bytes));
+                all.fold(false, |seen, x| seen | x.is_infinite())
+            }
+            dtype => dtype.is_float() && self.numbers().any(|number| number.to_f64().is_infinite()),
+        }
+    }
+
+    /// The places of the finite numbers that are infinite in `narrowed`, their copy in another dtype.
+    pub(crate) fn overflows(self, narrowed: Self) -> impl Iterator<Item = usize> + 'a {
+        let is_infinite = |array: Self, at: usize| array.number(at).to_f64().is_infinite();
+        (0..self.len()).filter(move |&at| is_infinite(narrowed, at) && !is_infinite(self, at))
+    }
+
     /// Every element.
     pub fn numbers(self) -> impl Iterator<Item = Number> + 'a {
         (0..self.len()).map(move |index| self.number(index))

@@ -6,9 +6,20 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use crate::{Element, Generator, Layout, RawColumn, Result, Rows, RowsMut, Space, Value, bail};
+use crate::{Element, FromValue, Generator, Layout, RawColumn, Result, Rows, RowsMut, Space, Value, bail};
 
 /// The observations or actions of many envs. Each column has the env index first, in its leaf's dtype.
+///
+/// ```
+/// # use envyard_core::{Columns, Dict, Layout, Space};
+/// let space = Space::dict([("goal", Space::uniform(&[2], 0f32, 9.0)), ("room", Space::discrete(4))]);
+/// let seen = [1, 3].map(|room| Dict::new().with("goal", [0.5, 2.0]).with("room", room).into());
+/// let batch = Columns::from_values(&Layout::new(space)?.into(), &seen)?;
+/// assert_eq!(batch.leaf::<i64>("room")?, [1, 3]);
+/// assert_eq!(batch.row_at::<f32>(0, "goal")?, [0.5, 2.0]);
+/// assert_eq!(batch.read_at::<usize>(1, "room")?, 3);
+/// # Ok::<(), envyard_core::Error>(())
+/// ```
 pub struct Columns {
     layout: Arc<Layout>,
     len: usize,
@@ -73,6 +84,10 @@ impl Columns {
 
     /// All elements of a space with one leaf, env after env.
     pub fn as_slice<T: Element>(&self) -> Result<&[T]> {
+        self.rows().get(self.only_leaf()?)
+    }
+
+    fn only_leaf(&self) -> Result<usize> {
         if self.raw.len() != 1 {
             bail!(
                 WrongType,
@@ -81,7 +96,38 @@ impl Columns {
                 self.raw.len()
             );
         }
-        self.rows().get(0)
+        Ok(0)
+    }
+
+    fn row_of(&self, env: usize) -> Result<Rows<'_>> {
+        if env >= self.len {
+            bail!(InvalidArgument, "there is no env {env} among {}", self.len);
+        }
+        Ok(self.rows().slice(env..env + 1))
+    }
+
+    /// One env's elements in a space with one leaf, with no copy. `T` must be their type.
+    pub fn row<T: Element>(&self, env: usize) -> Result<&[T]> {
+        self.row_of(env)?.get(self.only_leaf()?)
+    }
+
+    /// The same for the leaf at a path such as `"camera.left"` or `"0"`.
+    pub fn row_at<T: Element>(&self, env: usize, path: &str) -> Result<&[T]> {
+        self.row_of(env)?.get(self.layout.find(path)?)
+    }
+
+    /// A copy of one env's value as a type of Rust's, such as `usize` or `[f32; 4]`. See [`FromValue`].
+    pub fn read<T: FromValue>(&self, env: usize) -> Result<T> {
+        self.row_of(env)?.value(&self.layout, 0).read()
+    }
+
+    /// The same for the part at a path such as `"camera.left"` or `"0"`.
+    pub fn read_at<T: FromValue>(&self, env: usize, path: &str) -> Result<T> {
+        let (row, layout) = (self.row_of(env)?, &*self.layout);
+        match layout.leaves().iter().position(|leaf| leaf.path == path) {
+            Some(at) => row.leaf_value(layout, at, 0).read().map_err(|it| layout.leaves()[at].blame(it)),
+            None => row.value(layout, 0).read_at(path),
+        }
     }
 
     /// All elements of the leaf at a path such as `"camera.left"` or `"0"`, env after env.

@@ -8,19 +8,30 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 /// The type of an array's elements, under NumPy's name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[allow(missing_docs)]
 pub enum DType {
+    /// `bool`.
     Bool,
+    /// `i8`.
     Int8,
+    /// `i16`.
     Int16,
+    /// `i32`.
     Int32,
+    /// `i64`.
     Int64,
+    /// `u8`.
     UInt8,
+    /// `u16`.
     UInt16,
+    /// `u32`.
     UInt32,
+    /// `u64`.
     UInt64,
+    /// `f16`.
     Float16,
+    /// `f32`.
     Float32,
+    /// `f64`.
     Float64,
 }
 
@@ -89,7 +100,7 @@ impl std::str::FromStr for DType {
     type Err = crate::Error;
 
     fn from_str(name: &str) -> crate::Result<Self> {
-        Self::ALL.into_iter().find(|dtype| dtype.to_string() == name).ok_or_else(|| {
+        Self::ALL.into_iter().find(|dtype| crate::same_word(&dtype.to_string(), name)).ok_or_else(|| {
             let names = Self::ALL.map(|dtype| dtype.to_string()).join(", ");
             crate::error!(InvalidArgument, "there is no dtype {name:?}; there are {names}")
         })
@@ -177,7 +188,7 @@ mod sealed {
     pub trait Sealed {}
 }
 
-/// A Rust type that has a [`DType`].
+/// A Rust type that has a [`DType`]. `usize` and `isize` have that of the integers of their width.
 pub trait Element:
     sealed::Sealed + bytemuck::CheckedBitPattern + bytemuck::NoUninit + Default + PartialOrd + Send + Sync
 {
@@ -192,11 +203,14 @@ pub trait Element:
 }
 
 macro_rules! elements {
-    ($($type:ty: $dtype:ident),+ => |$value:ident| $to:expr, |$number:ident| $from:expr) => {$(
+    ($($type:ty: $dtype:expr),+ => |$value:ident| $to:expr, |$number:ident| $from:expr) => {$(
         impl sealed::Sealed for $type {}
 
         impl Element for $type {
-            const DTYPE: DType = DType::$dtype;
+            const DTYPE: DType = {
+                use DType::*;
+                $dtype
+            };
 
             #[inline]
             fn to_number(self) -> Number {
@@ -214,6 +228,8 @@ macro_rules! elements {
 
 elements!(i8: Int8, i16: Int16, i32: Int32, i64: Int64, u8: UInt8, u16: UInt16, u32: UInt32, u64: UInt64
     => |value| Number::Int(value.into()), |number| number.to_int()?.try_into().ok());
+elements!(isize: if isize::BITS == 64 { Int64 } else { Int32 }, usize: if usize::BITS == 64 { UInt64 } else { UInt32 }
+    => |value| Number::Int(value as i128), |number| number.to_int()?.try_into().ok());
 elements!(bool: Bool
     => |value| Number::Int(value.into()), |number| number.to_int().filter(|bit| matches!(bit, 0 | 1)).map(|bit| bit == 1));
 elements!(f16: Float16 => |value| Number::Float(value.into()), |number| Some(f16::from_f64(number.to_f64())));

@@ -1,6 +1,9 @@
 //! The one error type: a kind to match on, and an address.
 
+use std::error::Error as StdError;
 use std::fmt;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 
 use crate::Seed;
 
@@ -43,9 +46,25 @@ pub enum ErrorKind {
     InvalidState,
     /// The operating system refused something.
     System,
+    /// An error of another library or of your own, which is the [source](std::error::Error::source).
+    Other,
 }
 
 /// An error that says which env failed, in which call, and why.
+///
+/// `?` turns the standard library's common errors and any boxed error into this, and [`Error::other`] takes all
+/// others. The original stays its [source](std::error::Error::source).
+///
+/// ```
+/// # use envyard_core::{Error, Result};
+/// use std::error::Error as _;
+/// use std::net::{AddrParseError, Ipv4Addr};
+///
+/// fn address(host: &str, port: &str) -> Result<(Ipv4Addr, u16)> {
+///     Ok((host.parse().map_err(Error::other)?, port.parse()?))
+/// }
+/// assert!(address("here", "80").unwrap_err().source().unwrap().is::<AddrParseError>());
+/// ```
 #[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct Error(Box<Details>);
 
@@ -58,6 +77,9 @@ struct Details {
     episode: Option<(Option<Seed>, u64)>,
     traceback: Option<String>,
     record: Option<serde_bytes::ByteBuf>,
+    /// It stays in this process. The message has its text.
+    #[serde(skip)]
+    source: Option<Arc<AssertUnwindSafe<Box<dyn StdError + Send + Sync>>>>,
 }
 
 /// Returns early with an [`Error`] of the given kind and a formatted message.
@@ -89,7 +111,27 @@ impl Error {
             episode: None,
             traceback: None,
             record: None,
+            source: None,
         }))
+    }
+
+    /// Any error as one of the kind [`ErrorKind::Other`], with that as its source. One of ours stays as it is.
+    #[cold]
+    pub fn other(error: impl Into<Box<dyn StdError + Send + Sync>>) -> Self {
+        let source = match error.into().downcast::<Self>() {
+            Ok(ours) => return *ours,
+            Err(source) => source,
+        };
+        let mut message = source.to_string();
+        for cause in std::iter::successors(source.source(), |&cause| cause.source()).map(ToString::to_string)
+        {
+            if !message.contains(&cause) {
+                message = format!("{message}: {cause}");
+            }
+        }
+        let mut error = Self::new(ErrorKind::Other, message);
+        error.0.source = Some(Arc::new(AssertUnwindSafe(source)));
+        error
     }
 
     /// What went wrong.
@@ -217,10 +259,60 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl StdError for Error {
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
+        self.0.source.as_ref().map(|source| &*source.0 as _)
+    }
+}
 
 impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {
-        Self::new(ErrorKind::System, error.to_string())
+        Self::other(error).with_kind(ErrorKind::System)
+    }
+}
+
+// A conversion from every error would include this one, and so clash with the standard library's own.
+macro_rules! from_errors {
+    ($($type:ty),+) => {$(
+        impl From<$type> for Error {
+            fn from(error: $type) -> Self {
+                Self::other(error)
+            }
+        }
+    )+};
+}
+
+from_errors! {
+    Box<dyn StdError + Send + Sync>, fmt::Error, std::array::TryFromSliceError, std::env::VarError,
+    std::num::ParseFloatError, std::num::ParseIntError, std::num::TryFromIntError, std::str::ParseBoolError,
+    std::str::Utf8Error, std::string::FromUtf8Error
+}
+
+/// Such an error cannot leave its thread, so the source is a copy of its text and that of its causes.
+impl From<Box<dyn StdError>> for Error {
+    fn from(error: Box<dyn StdError>) -> Self {
+        error.downcast::<Self>().map_or_else(|error| Self::other(Copied::of(&*error)), |ours| *ours)
+    }
+}
+
+/// The text of an error, and its source.
+#[derive(Debug)]
+struct Copied(String, Option<Box<Copied>>);
+
+impl Copied {
+    fn of(error: &dyn StdError) -> Self {
+        Self(error.to_string(), error.source().map(|source| Box::new(Self::of(source))))
+    }
+}
+
+impl fmt::Display for Copied {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl StdError for Copied {
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
+        self.1.as_deref().map(|source| source as _)
     }
 }

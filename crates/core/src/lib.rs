@@ -17,9 +17,11 @@ mod env_batch;
 mod error;
 mod family;
 pub mod filters;
+mod from_value;
 pub mod image;
 mod info;
 mod instances;
+mod into_value;
 mod layer;
 mod layout;
 pub mod limits;
@@ -32,6 +34,7 @@ pub mod snapshot;
 mod space;
 mod spec;
 mod value;
+mod words;
 
 pub use action_masks::ActionMasks;
 pub use actions::{ActionSink, Actions};
@@ -46,7 +49,8 @@ pub use env_batch::EnvBatch;
 pub use envyard_math as math;
 pub use error::{Error, ErrorKind, Result};
 pub use family::{Family, FamilyRequest, OverWorkers, Pictures, Reference, Registration, expect_few_envs};
-pub use half::f16;
+pub use from_value::FromValue;
+pub use half::{bf16, f16};
 pub use info::{Batched, Form, Infos};
 pub use layer::{Flow, Inner, Layer, LayerFactory, ObservationCache};
 pub use layout::{Layout, Leaf};
@@ -58,6 +62,7 @@ pub use sim::{Access, Progress, Sim, catch_panic};
 pub use space::Space;
 pub use spec::Spec;
 pub use value::{Dict, Value};
+pub use words::{same_word, word};
 
 /// Whether envs may use SIMD beyond the target's baseline. `ENVYARD_SIMD=off` forbids it; results are the same.
 pub fn simd_allowed() -> bool {

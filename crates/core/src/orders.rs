@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Dict, Error, Result, Rows, Seed, bail};
+use crate::{Dict, Error, Result, Rows, Seed, word};
 
 /// What one env is to do in one [`Sim::advance`](crate::Sim::advance).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -116,14 +116,9 @@ impl FromStr for Autoreset {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        Ok(match name {
-            "NextStep" => Self::NextStep,
-            "SameStep" => Self::SameStep,
-            "Disabled" => Self::Disabled,
-            _ => {
-                bail!(InvalidArgument, "autoreset_mode must be NextStep, SameStep or Disabled, not {name:?}")
-            }
-        })
+        let modes =
+            [("NextStep", Self::NextStep), ("SameStep", Self::SameStep), ("Disabled", Self::Disabled)];
+        word("autoreset_mode", name, &modes)
     }
 }
 

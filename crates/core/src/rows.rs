@@ -272,8 +272,14 @@ impl<'a> RowsMut<'a> {
     /// Copies one column, which is of the same kind in both.
     #[inline]
     pub fn copy_leaf(&mut self, leaf: usize, source: Rows) {
-        self.bytes_mut(leaf).copy_from_slice(source.bytes(leaf));
-        for (value, source) in self.values_mut(leaf).iter_mut().zip(source.values(leaf)) {
+        self.copy_column(leaf, source, leaf);
+    }
+
+    /// The same for a column that has another place in `source`.
+    #[inline]
+    pub(crate) fn copy_column(&mut self, leaf: usize, source: Rows, source_leaf: usize) {
+        self.bytes_mut(leaf).copy_from_slice(source.bytes(source_leaf));
+        for (value, source) in self.values_mut(leaf).iter_mut().zip(source.values(source_leaf)) {
             match source {
                 Value::Text(text) => value.set_text(text),
                 _ => *value = source.clone(),
@@ -281,7 +287,8 @@ impl<'a> RowsMut<'a> {
         }
     }
 
-    /// Sets one row from a value of the whole space, converting numbers to each leaf's dtype.
+    /// Sets one row from a value of the whole space, converting numbers to each leaf's dtype. Axes of extent 1 do
+    /// not count.
     pub fn set(&mut self, layout: &Layout, row: usize, value: &Value) -> Result<()> {
         let mut target = self.slice(row..row + 1);
         for (index, (leaf, part)) in layout.leaves().iter().zip(layout.split(value)?).enumerate() {
@@ -290,9 +297,20 @@ impl<'a> RowsMut<'a> {
                 continue;
             };
             let array = part.to_array(dtype).map_err(|error| leaf.blame(error))?;
-            if array.shape() != leaf.shape {
+            let counts = |extent: &&usize| **extent != 1;
+            if !array.shape().iter().filter(counts).eq(leaf.shape.iter().filter(counts)) {
                 let (wanted, shape) = (&leaf.shape, array.shape());
                 bail!(FailedConversion, "expected shape {wanted:?} for {}, got shape {shape:?}", leaf.space);
+            }
+            if array.view().has_infinity() {
+                let given = part.to_array(DType::Float64)?;
+                if let Some(at) = given.view().overflows(array.view()).next() {
+                    bail!(
+                        FailedConversion,
+                        "{:?} is too large for a {dtype}",
+                        given.view().number(at).to_f64()
+                    );
+                }
             }
             target.bytes_mut(index).copy_from_slice(array.bytes());
         }

@@ -7,6 +7,16 @@ use serde::{Deserialize, Serialize};
 use crate::{Array, DType, Element, Error, Number, Result, bail, error};
 
 /// A value as Python would hold it.
+///
+/// Numbers, texts, arrays, slices, `Vec`s and tuples become one with `into`, and [`Value::read`] leads back.
+///
+/// ```
+/// # use envyard_core::Value;
+/// let action = Value::from((2usize, [0.5f32, -1.0]));
+/// assert_eq!(action.to_string(), "(2, [0.5, -1.0])");
+/// assert_eq!(action.read_at::<Vec<f64>>("1")?, [0.5, -1.0]);
+/// # Ok::<(), envyard_core::Error>(())
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Value {
@@ -198,40 +208,6 @@ impl fmt::Display for Value {
             Self::Graph(parts) => write!(f, "Graph({})", joined(&**parts)),
             Self::Pickled(_) => f.write_str("a Python object"),
         }
-    }
-}
-
-macro_rules! conversions {
-    ($($type:ty => |$value:ident| $body:expr;)+) => {$(
-        impl From<$type> for Value {
-            fn from($value: $type) -> Self {
-                $body
-            }
-        }
-    )+};
-}
-
-conversions! {
-    bool => |value| Self::Bool(value);
-    i32 => |value| Self::Int(value.into());
-    u32 => |value| Self::Int(value.into());
-    i64 => |value| Self::Int(value);
-    f64 => |value| Self::Float(value);
-    &str => |value| Self::Text(value.to_owned());
-    String => |value| Self::Text(value);
-    Array => |value| Self::Array(Box::new(value));
-    Dict => |value| Self::Dict(value);
-}
-
-impl<T: Into<Value>> From<Vec<T>> for Value {
-    fn from(items: Vec<T>) -> Self {
-        Self::List(items.into_iter().map(Into::into).collect())
-    }
-}
-
-impl<T: Into<Value>> From<Option<T>> for Value {
-    fn from(value: Option<T>) -> Self {
-        value.map_or(Self::None, Into::into)
     }
 }
 

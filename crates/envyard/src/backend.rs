@@ -119,6 +119,9 @@ fn build_native(request: &Request, entry: &Entry) -> Result<VecEnv> {
     if let Some(difference) = &request.caller.difference {
         bail!(Unsupported, "{difference}, which needs backend=\"python\"");
     }
+    if !request.config.python_wrappers.is_empty() {
+        bail!(Unsupported, "`python_wrappers` go around Python envs, and so need backend=\"python\"");
+    }
     let Arguments { shared, each, .. } = request.arguments;
     let object = each.iter().chain([shared]).flat_map(Dict::iter).find(|(_, value)| value.holds_pickle());
     if let (Backend::Auto, Some((name, _))) = (request.config.backend, object) {

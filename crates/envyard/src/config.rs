@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use envyard_core::{Autoreset, Dict, Error, Result, Value, bail};
+use envyard_core::{Autoreset, Dict, Error, Result, Value, bail, word};
 use serde::{Deserialize, Serialize};
 
-use crate::{FilterConfig, PlainValue, plain_value};
+use crate::{FilterConfig, PlainValue, Preprocess, PythonWrapper, RenderMode, plain_value};
 
 /// What runs the envs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,12 +25,7 @@ impl FromStr for Backend {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        Ok(match name {
-            "auto" => Self::Auto,
-            "native" => Self::Native,
-            "python" => Self::Python,
-            _ => bail!(InvalidArgument, "backend must be auto, native or python, not {name:?}"),
-        })
+        word("backend", name, &[("auto", Self::Auto), ("native", Self::Native), ("python", Self::Python)])
     }
 }
 
@@ -46,7 +41,7 @@ impl FromStr for Backend {
 #[serde(try_from = "PlainValue")]
 #[non_exhaustive]
 pub struct Config {
-    /// The reference's id, such as `CartPole-v1` or `module:MyEnv-v0`.
+    /// The reference's id, such as `CartPole-v1` or `module:MyEnv-v0`, or a Python factory as `module:function`.
     pub env: String,
     /// The number of envs.
     pub num_envs: usize,
@@ -60,7 +55,7 @@ pub struct Config {
     pub autoreset_mode: Autoreset,
     /// A time limit in place of the id's own; -1 for none.
     pub max_episode_steps: Option<i64>,
-    /// What `render` gives.
+    /// What `render` gives: a [`RenderMode`], or its text.
     pub render_mode: Option<String>,
     /// Seconds that one call may take.
     pub timeout: Option<f64>,
@@ -74,7 +69,7 @@ pub struct Config {
     pub timings: bool,
     /// After a Python env has run for this long, its record starts again with the next episode.
     pub replay_seconds: f64,
-    /// An Atari recipe: `gymnasium`, `ale`, `train` or `eval`. Its settings go with the constructor's arguments.
+    /// An Atari recipe: a [`Preprocess`], or its text. Its settings go with the constructor's arguments.
     pub preprocess: Option<String>,
     /// A folder of ROMs for the native Atari games, in place of `ENVYARD_ROMS` or ale-py's.
     pub roms: Option<PathBuf>,
@@ -84,6 +79,8 @@ pub struct Config {
     pub turn_based: bool,
     /// The filters, from the env outwards.
     pub filters: Vec<FilterConfig>,
+    /// The wrappers around each Python env, from the env outwards. They lie below the filters.
+    pub python_wrappers: Vec<PythonWrapper>,
     /// The constructor's arguments, under the reference's names.
     #[serde(serialize_with = "plain_value::dict")]
     pub env_kwargs: Dict,
@@ -109,7 +106,7 @@ macro_rules! setters {
 
 impl Config {
     /// The names of the options, which are the keys of a configuration file.
-    pub const OPTIONS: [&str; 21] = [
+    pub const OPTIONS: [&str; 22] = [
         "env",
         "num_envs",
         "backend",
@@ -129,6 +126,7 @@ impl Config {
         "records",
         "turn_based",
         "filters",
+        "python_wrappers",
         "env_kwargs",
         "each_env_kwargs",
     ];
@@ -155,6 +153,7 @@ impl Config {
             records: false,
             turn_based: false,
             filters: Vec::new(),
+            python_wrappers: Vec::new(),
             env_kwargs: Dict::new(),
             each_env_kwargs: Vec::new(),
         }
@@ -167,23 +166,30 @@ impl Config {
         python: impl Into<PathBuf> => Some(python.into());
         autoreset_mode: Autoreset => autoreset_mode;
         max_episode_steps: i64 => Some(max_episode_steps);
-        render_mode: impl Into<String> => Some(render_mode.into());
+        render_mode: impl Into<String> => Some(RenderMode::respell(render_mode));
         timeout: f64 => Some(timeout);
         restarts: u32 => restarts;
         batch_size: usize => Some(batch_size);
         episode_statistics: bool => episode_statistics;
         timings: bool => timings;
         replay_seconds: f64 => replay_seconds;
-        preprocess: impl Into<String> => Some(preprocess.into());
+        preprocess: impl Into<String> => Some(Preprocess::respell(preprocess));
         roms: impl Into<PathBuf> => Some(roms.into());
         records: bool => records;
         turn_based: bool => turn_based;
         each_env_kwargs: Vec<Dict> => each_env_kwargs;
     }
 
-    /// Adds a filter around those so far: a name, or a [`FilterConfig`] with arguments.
+    /// Adds a filter around those so far: a [`BuiltinFilter`](crate::BuiltinFilter), a name, or a [`FilterConfig`].
     pub fn filter(mut self, filter: impl Into<FilterConfig>) -> Self {
         self.filters.push(filter.into());
+        self
+    }
+
+    /// Adds a Python wrapper around those so far: `"module:Class"`, or a [`PythonWrapper`] with arguments. The envs
+    /// then run in Python.
+    pub fn python_wrapper(mut self, wrapper: impl Into<PythonWrapper>) -> Self {
+        self.python_wrappers.push(wrapper.into());
         self
     }
 
@@ -208,18 +214,23 @@ impl Config {
                 "python" => self.python = given.map(Value::as_str).transpose()?.map(PathBuf::from),
                 "autoreset_mode" => self.autoreset_mode = value.as_str()?.parse()?,
                 "max_episode_steps" => self.max_episode_steps = given.map(Value::as_int).transpose()?,
-                "render_mode" => self.render_mode = given.map(Value::as_str).transpose()?.map(str::to_owned),
+                "render_mode" => {
+                    self.render_mode = given.map(Value::as_str).transpose()?.map(RenderMode::respell)
+                }
                 "timeout" => self.timeout = given.map(Value::as_float).transpose()?,
                 "batch_size" => self.batch_size = given.map(count).transpose()?,
                 "restarts" => self.restarts = count(&value)?,
                 "episode_statistics" => self.episode_statistics = value.as_bool()?,
                 "timings" => self.timings = value.as_bool()?,
                 "replay_seconds" => self.replay_seconds = value.as_float()?,
-                "preprocess" => self.preprocess = given.map(Value::as_str).transpose()?.map(str::to_owned),
+                "preprocess" => {
+                    self.preprocess = given.map(Value::as_str).transpose()?.map(Preprocess::respell)
+                }
                 "roms" => self.roms = given.map(Value::as_str).transpose()?.map(PathBuf::from),
                 "records" => self.records = value.as_bool()?,
                 "turn_based" => self.turn_based = value.as_bool()?,
-                "filters" => self.filters = FilterConfig::list(&value)?,
+                "filters" => self.filters = FilterConfig::list(&value, "filter")?,
+                "python_wrappers" => self.python_wrappers = PythonWrapper::list(&value, "wrapper")?,
                 "env_kwargs" | "each_env_kwargs" => match &value {
                     Value::None => {}
                     Value::Dict(shared) => {

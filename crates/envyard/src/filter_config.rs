@@ -1,4 +1,4 @@
-//! A filter as a configuration names it.
+//! A filter or a Python wrapper, as a configuration names it.
 
 use envyard_core::{Dict, Result, Value, bail};
 use serde::{Serialize, Serializer};
@@ -16,6 +16,16 @@ pub struct FilterConfig {
     pub arguments: Dict,
 }
 
+/// A Python wrapper's name, as `"module:Class"` or `"module:function"`, and the arguments that follow the env.
+///
+/// ```
+/// use envyard::{Config, PythonWrapper};
+///
+/// let skip = PythonWrapper::new("gymnasium.wrappers:MaxAndSkipObservation").set("skip", 4);
+/// let config = Config::new("CarRacing-v3").python_wrapper(skip);
+/// ```
+pub type PythonWrapper = FilterConfig;
+
 impl FilterConfig {
     /// The filter with its default arguments.
     pub fn new(name: impl Into<String>) -> Self {
@@ -28,26 +38,25 @@ impl FilterConfig {
         self
     }
 
-    /// Reads the option `filters`: a list, a single filter, or none.
-    pub(crate) fn list(written: &Value) -> Result<Vec<Self>> {
+    /// Reads a list of filters or of wrappers, a single one, or none. `what` is one's name in errors.
+    pub(crate) fn list(written: &Value, what: &str) -> Result<Vec<Self>> {
+        let read = |written: &Value| {
+            let mut arguments = written.as_dict().cloned().unwrap_or_default();
+            match arguments.remove("name").as_ref().unwrap_or(written) {
+                Value::Text(name) => Ok(Self { name: name.clone(), arguments }),
+                _ => bail!(
+                    WrongType,
+                    "a {what} is a name, or a table with its `name` and arguments, not {written}"
+                ),
+            }
+        };
         match written {
             Value::None => Ok(Vec::new()),
             Value::List(all) | Value::Tuple(all) if all.len() > MAX_FILTERS => {
-                bail!(InvalidArgument, "there may be at most {MAX_FILTERS} filters")
+                bail!(InvalidArgument, "there may be at most {MAX_FILTERS} {what}s")
             }
-            Value::List(all) | Value::Tuple(all) => all.iter().map(Self::read).collect(),
-            one => Ok(vec![Self::read(one)?]),
-        }
-    }
-
-    fn read(written: &Value) -> Result<Self> {
-        let mut arguments = written.as_dict().cloned().unwrap_or_default();
-        match arguments.remove("name").as_ref().unwrap_or(written) {
-            Value::Text(name) => Ok(Self { name: name.clone(), arguments }),
-            _ => bail!(
-                WrongType,
-                "a filter is a name, or a table with its `name` and arguments, not {written}"
-            ),
+            Value::List(all) | Value::Tuple(all) => all.iter().map(read).collect(),
+            one => Ok(vec![read(one)?]),
         }
     }
 }

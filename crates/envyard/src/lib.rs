@@ -15,9 +15,11 @@
 
 mod aec;
 mod backend;
+mod builtin_filter;
 #[cfg(any(feature = "film", feature = "window"))]
 mod camera;
 mod check;
+mod choices;
 mod config;
 mod config_file;
 mod evaluate;
@@ -39,9 +41,11 @@ mod single;
 pub mod tensors;
 
 pub use aec::{make_aec, make_aec_vec};
+pub use builtin_filter::BuiltinFilter;
 #[cfg(any(feature = "film", feature = "window"))]
 pub use camera::Camera;
 pub use check::{Finding, Report, Verdict};
+pub use choices::{Preprocess, RenderMode};
 pub use config::{Backend, Config};
 pub use envyard_bridge::find_interpreter;
 #[cfg(feature = "draw")]
@@ -51,9 +55,10 @@ pub use envyard_core::filters::Filter;
 pub use envyard_core::{
     Access, Action, ActionSink, Actions, Advanced, AgentAxis, Args, Arguments, Array, ArrayRef, Autoreset,
     Batch, Blueprint, Columns, Command, Context, DType, Dict, Element, Env, EnvBatch, Error, ErrorKind,
-    Event, Flow, Generator, Infos, Inner, Layer, Layout, Leaf, MultiAgentBatch, MultiAgentEnv, Number,
-    Observation, Orders, Outcome, Progress, Result, Roster, Rows, RowsMut, Seed, SeedSequence, Sim, Space,
-    Spec, Transition, Turn, TurnBasedEnv, Value, bail, error, f16, filters, limits, snapshot,
+    Event, Flow, FromValue, Generator, Infos, Inner, Layer, Layout, Leaf, MultiAgentBatch, MultiAgentEnv,
+    Number, Observation, Orders, Outcome, Progress, Result, Roster, Rows, RowsMut, Seed, SeedSequence, Sim,
+    Space, Spec, Transition, Turn, TurnBasedEnv, Value, bail, bf16, error, f16, filters, limits, same_word,
+    snapshot, word,
 };
 pub use envyard_core::{Family, FamilyRequest, OverWorkers, Pictures, Reference, Registration};
 #[cfg(feature = "flatland")]
@@ -70,7 +75,7 @@ pub use envyard_video::Sheet;
 pub use envyard_video::Window;
 pub use evaluate::{Budget, EvaluationOptions, evaluate};
 pub use evaluation::{Episode, Evaluation};
-pub use filter_config::FilterConfig;
+pub use filter_config::{FilterConfig, PythonWrapper};
 pub use parallel::{make_parallel, make_parallel_vec};
 #[cfg(any(feature = "film", feature = "window"))]
 pub use picture_recorder::PictureRecorder;

@@ -39,6 +39,10 @@ impl Request<'_> {
         }
         arguments.shared.insert("envyard:turn_based", config.turn_based);
         arguments.shared.insert("envyard:has_filters", !config.filters.is_empty());
+        if !config.python_wrappers.is_empty() {
+            let wrappers = config.python_wrappers.iter().map(|it| (&it.name, it.arguments.clone()));
+            arguments.shared.insert("envyard:wrappers", wrappers.collect::<Vec<_>>());
+        }
         let (max_episode_steps, registered) = (config.max_episode_steps, caller.registered.clone());
         let chunks = split_evenly(options.envs(), options.worker_count());
         Launch {
@@ -95,13 +99,17 @@ impl Request<'_> {
         }
         options.settings = settings(&config.env_kwargs)?;
         options.settings.extend(config.preprocess.clone().map(|recipe| ("preprocess".to_owned(), recipe)));
-        for (place, filter) in config.filters.iter().enumerate() {
+        for (place, wrapper) in config.python_wrappers.iter().enumerate() {
+            let setting = format!("{} {:?}", wrapper.name, settings(&wrapper.arguments)?);
+            options.settings.push((format!("wrapper {place}"), setting));
+        }
+        for (place, (filter, plan)) in config.filters.iter().zip(self.filters).enumerate() {
             // What a filter has learnt is state, which the snapshot brings along.
             let mut arguments = filter.arguments.clone();
             let _ = ["statistics", "frozen"].map(|name| arguments.remove(name));
             options
                 .settings
-                .push((format!("filter {place}"), format!("{} {:?}", filter.name, settings(&arguments)?)));
+                .push((format!("filter {place}"), format!("{} {:?}", plan.name, settings(&arguments)?)));
         }
         let own = |env: usize| {
             let mut arguments = config.each_env_kwargs.get(env).cloned();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use envyard_core::filters::{Below, Filter, FilterKind, FilterPlan};
-use envyard_core::{Args, Blueprint, Env, Family, FamilyRequest, Reference, Registration, Result};
+use envyard_core::{Args, Blueprint, Env, Family, FamilyRequest, Reference, Registration, Result, same_word};
 
 use crate::config_file::unknown;
 use crate::{Config, Request, mock};
@@ -22,6 +22,18 @@ pub(crate) struct Entry {
 }
 
 /// Ids and how to build each. An id that is not here goes to Python.
+///
+/// ```
+/// use envyard::mock::{Kind, Mock};
+/// use envyard::{Config, Registry};
+///
+/// let (mut registry, kind) = (Registry::standard().clone(), Kind::Timestep);
+/// registry.register("Counter-v0", move |args| Mock::new(kind, args));
+/// let mut env = registry.make(&Config::new("Counter-v0").set("episode_length", 1))?;
+/// env.reset(0)?;
+/// assert!(env.step(0)?.terminated);
+/// # Ok::<(), envyard::Error>(())
+/// ```
 #[derive(Clone, Default)]
 pub struct Registry {
     entries: BTreeMap<String, Entry>,
@@ -62,12 +74,23 @@ impl Registry {
         #[cfg(feature = "classic")]
         self.register_blueprint("mock/SharedCartPole-v0", |request| {
             mock::shared_cart_pole_blueprint(request.arguments)
+        })
+        .register_blueprint("mock/SharedCartPole-v1", |request| {
+            mock::serial_cart_pole_blueprint(request.arguments)
         });
     }
 
-    /// Registers an env by its constructor.
-    pub fn register<E: Env>(&mut self, id: &str, new: fn(&mut Args) -> Result<E>) -> &mut Self {
-        self.register_blueprint(id, move |request| Ok(Blueprint::from_arguments(request.arguments, new)))
+    /// Registers an env by its constructor, which is called once for each env and may be a closure.
+    pub fn register<E: Env>(
+        &mut self,
+        id: &str,
+        new: impl Fn(&mut Args) -> Result<E> + Send + Sync + 'static,
+    ) -> &mut Self {
+        let new = Arc::new(new);
+        self.register_blueprint(id, move |request| {
+            let new = new.clone();
+            Ok(Blueprint::from_arguments(request.arguments, move |args| new(args)))
+        })
     }
 
     /// Registers an id with a time limit, with wrappers, or as a whole batch.
@@ -133,7 +156,7 @@ impl Registry {
     pub fn register_filter<F: Filter>(
         &mut self,
         name: &str,
-        new: fn(&Below, &mut Args) -> Result<F>,
+        new: impl Fn(&Below, &mut Args) -> Result<F> + Send + Sync + 'static,
     ) -> &mut Self {
         self.register_filter_kind(name, FilterKind::of_envs(new))
     }
@@ -149,7 +172,11 @@ impl Registry {
         static BUILT_IN: LazyLock<Vec<(&str, FilterKind)>> = LazyLock::new(FilterKind::standard);
         let own = self.filters.iter().map(|(name, kind)| (name.as_str(), kind));
         let known = own.chain(BUILT_IN.iter().map(|(name, kind)| (*name, kind)));
-        let plan = |filter: &crate::FilterConfig| match known.clone().find(|(name, _)| *name == filter.name) {
+        let find = |given: &str| {
+            let exact = known.clone().find(|(name, _)| *name == given);
+            exact.or_else(|| known.clone().find(|(name, _)| same_word(name, given)))
+        };
+        let plan = |filter: &crate::FilterConfig| match find(&filter.name) {
             Some((name, kind)) => Ok(kind.plan(name, &filter.arguments, config.autoreset_mode)),
             None => Err(unknown("filter", &filter.name, known.clone().map(|(name, _)| name))),
         };

@@ -5,6 +5,16 @@ use envyard_pool::{Reset, VecEnv};
 use serde::{Deserialize, Serialize};
 
 /// One env. The caller resets it when an episode ends.
+///
+/// ```
+/// # #[cfg(feature = "classic")] {
+/// let mut env = envyard::make("Pendulum-v1")?;
+/// let (observation, _info) = env.reset(0)?;
+/// let [_cos, _sin, spin] = observation.read::<[f32; 3]>()?;
+/// assert!(env.step(-spin)?.reward < 0.0);
+/// # }
+/// # Ok::<(), envyard::Error>(())
+/// ```
 #[derive(Debug)]
 pub struct SingleEnv(VecEnv);
 
@@ -43,7 +53,7 @@ impl SingleEnv {
         self.0.reset(reset).map(|step| (step.observations.value(0), step.infos.of(0)))
     }
 
-    /// Takes an action.
+    /// Takes an action: a number, an array, a `Vec`, a tuple or any other [`Value`].
     pub fn step(&mut self, action: impl Into<Value>) -> Result<SingleStep> {
         self.0.step(&[action.into()]).map(|step| SingleStep {
             observation: step.observations.value(0),

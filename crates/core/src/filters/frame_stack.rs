@@ -5,7 +5,9 @@ use std::sync::Arc;
 use super::{BatchFilter, Below, Moves, bounds};
 use crate::limits::MAX_STACK_BYTES;
 use crate::snapshot::{Reader, Writer};
-use crate::{Args, Array, Columns, Command, Layout, Leaf, Number, Result, Rows, RowsMut, Space, bail};
+use crate::{
+    Args, Array, Columns, Command, Layout, Leaf, Number, Result, Rows, RowsMut, Space, Value, bail, word,
+};
 
 /// What fills the stack when an episode starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,6 +16,17 @@ pub enum Padding {
     First,
     /// Zeros, or what the space has nearest to them.
     Zeros,
+}
+
+impl Padding {
+    const WORDS: [(&str, Self); 2] = [("reset", Self::First), ("zero", Self::Zeros)];
+}
+
+/// As the argument `padding_type`.
+impl From<Padding> for Value {
+    fn from(padding: Padding) -> Self {
+        Padding::WORDS[padding as usize].0.into()
+    }
 }
 
 /// Gives every leaf of the observation a new first axis, oldest first.
@@ -73,11 +86,7 @@ impl FrameStack {
     }
 
     pub(super) fn from_arguments(below: &Below, args: &mut Args) -> Result<Self> {
-        let padding = match args.text("padding_type", "reset")? {
-            "reset" => Padding::First,
-            "zero" => Padding::Zeros,
-            other => bail!(InvalidArgument, "`padding_type` must be \"reset\" or \"zero\", not {other:?}"),
-        };
+        let padding = word("`padding_type`", args.text("padding_type", "reset")?, &Padding::WORDS)?;
         Self::new(below, args.int("stack_size", 4)?.try_into().unwrap_or(0), padding)
     }
 

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    BatchFilter, Below, ClipReward, Filter, Filtered, FrameStack, clip, dtype, each_env, flatten, normalize,
-    pictures, rescale,
+    BatchFilter, Below, ClipReward, Filter, Filtered, FrameStack, clip, dtype, each_env, flatten, keys,
+    normalize, pictures, rescale,
 };
 use crate::{Args, Autoreset, Dict, LayerFactory, Result};
 
@@ -30,12 +30,14 @@ pub struct FilterPlan {
 
 impl FilterKind {
     /// For a filter of which each env has its own.
-    pub fn of_envs<F: Filter>(new: fn(&Below, &mut Args) -> Result<F>) -> Self {
+    pub fn of_envs<F: Filter>(new: impl Fn(&Below, &mut Args) -> Result<F> + Send + Sync + 'static) -> Self {
         Self::of(move |below, args, _| each_env::EachEnv::new(below, || new(below, args)))
     }
 
     /// For a filter of whole batches.
-    pub fn of_batches<F: BatchFilter + 'static>(new: fn(&Below, &mut Args) -> Result<F>) -> Self {
+    pub fn of_batches<F: BatchFilter + 'static>(
+        new: impl Fn(&Below, &mut Args) -> Result<F> + Send + Sync + 'static,
+    ) -> Self {
         Self::of(move |below, args, _| new(below, args))
     }
 
@@ -73,6 +75,7 @@ impl FilterKind {
             ("clip_observation", Self::of_batches(clip::observation)),
             ("clip_reward", Self::of_batches(ClipReward::from_arguments)),
             ("dtype", Self::of_batches(dtype::observation)),
+            ("filter_observation", Self::of_batches(keys::observation)),
             ("flatten", Self::of_batches(flatten::Flatten::new)),
             ("frame_stack", Self::of_batches(FrameStack::from_arguments)),
             ("grayscale", Self::of_batches(pictures::grayscale)),

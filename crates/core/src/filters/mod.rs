@@ -10,6 +10,7 @@ mod each_env;
 mod filtered;
 mod flatten;
 mod frame_stack;
+mod keys;
 mod kinds;
 mod leafwise;
 mod moments;

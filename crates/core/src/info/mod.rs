@@ -169,6 +169,14 @@ impl Infos {
         self.fields.iter().rfind(|field| field.mask[env] && field.key == *key).map(|field| field.value(env))
     }
 
+    /// One env's value at a key, or at a path such as `"episode.r"`, as a [type of Rust's](crate::FromValue).
+    pub fn read_at<T: crate::FromValue>(&self, env: usize, path: &str) -> crate::Result<T> {
+        if env >= self.num_envs() {
+            crate::bail!(InvalidArgument, "there is no env {env} among {}", self.num_envs());
+        }
+        self.of(env).read_at(path)
+    }
+
     /// The dicts that [`Infos::nested`] has put under a key, if any env has one.
     pub fn get_nested(&self, key: &str) -> Option<&Infos> {
         self.fields.iter().find_map(|field| match &field.data {

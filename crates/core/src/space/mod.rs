@@ -12,30 +12,69 @@ use crate::{Array, DType, Element, Result, Value, bail, error};
 
 /// The set of an env's observations or actions.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[allow(missing_docs)]
 pub enum Space {
     /// Arrays between two bounds, which give the dtype and the shape.
-    Box { low: Array, high: Array },
+    Box {
+        /// The least value of each element.
+        low: Array,
+        /// The greatest value of each element.
+        high: Array,
+    },
     /// The integers `start..start + n`.
-    Discrete { n: i64, start: i64, dtype: DType },
+    Discrete {
+        /// The number of values.
+        n: i64,
+        /// The first value.
+        start: i64,
+        /// Their type in a batch.
+        dtype: DType,
+    },
     /// Arrays whose elements lie in `start..start + nvec`. `nvec` gives the dtype and the shape.
-    MultiDiscrete { nvec: Array, start: Array },
+    MultiDiscrete {
+        /// The number of values of each element.
+        nvec: Array,
+        /// The first value of each element.
+        start: Array,
+    },
     /// Arrays of 0 and 1, as `i8`.
-    MultiBinary { shape: Vec<usize> },
+    MultiBinary {
+        /// The extent of each axis.
+        shape: Vec<usize>,
+    },
     /// One value of each space.
     Tuple(Vec<Space>),
     /// One value of each space, by key.
     Dict(Vec<(Value, Space)>),
     /// Strings over a set of characters.
-    Text { min_length: usize, max_length: usize, charset: String },
+    Text {
+        /// The fewest characters.
+        min_length: usize,
+        /// The most characters.
+        max_length: usize,
+        /// The characters that may occur.
+        charset: String,
+    },
     /// Any number of values of one space: a tuple or, with `stack`, arrays with one more axis.
-    Sequence { feature: Box<Space>, stack: bool },
+    Sequence {
+        /// The space of each item.
+        feature: Box<Space>,
+        /// Whether the items are stacked in arrays.
+        stack: bool,
+    },
     /// Graphs whose nodes and edges carry values.
-    Graph { node: Box<Space>, edge: Option<Box<Space>> },
+    Graph {
+        /// The space of a node's value.
+        node: Box<Space>,
+        /// The space of an edge's value, if there are edges.
+        edge: Option<Box<Space>>,
+    },
     /// A value of one of the spaces, as the pair of its index and the value.
     OneOf(Vec<Space>),
     /// A space of an env's own class. Its values pass through unchecked.
-    Custom { class: String },
+    Custom {
+        /// The name of the class.
+        class: String,
+    },
 }
 
 impl Space {

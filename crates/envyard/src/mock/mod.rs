@@ -11,6 +11,8 @@ use serde::{Deserialize, Serialize};
 #[cfg(feature = "draw")]
 mod picture;
 #[cfg(feature = "classic")]
+mod serial_cart_pole;
+#[cfg(feature = "classic")]
 mod shared_cart_pole;
 #[cfg(feature = "classic")]
 pub use shared_cart_pole::SharedCartPole;
@@ -139,10 +141,25 @@ pub(crate) fn blueprint(kind: Kind, arguments: &Arguments) -> Blueprint {
 }
 
 #[cfg(feature = "classic")]
+fn length_and_renders(arguments: &Arguments) -> Result<(i64, bool)> {
+    if !arguments.each.iter().all(Dict::is_empty) {
+        bail!(InvalidArgument, "these envs share one CartPole, so none can have arguments of its own");
+    }
+    arguments.construct(arguments.first_env, &|args| Ok((episode_length(args)?, renders(args)?)))
+}
+
+#[cfg(feature = "classic")]
 pub(crate) fn shared_cart_pole_blueprint(arguments: &Arguments) -> Result<Blueprint> {
-    let mut args = Args::new(&arguments.shared);
-    let (length, renders) = (episode_length(&mut args)?, renders(&mut args)?);
-    args.finish()?;
+    let (length, renders) = length_and_renders(arguments)?;
     let blueprint = Blueprint::of_batches(move |envs| SharedCartPole::new(envs.len(), renders));
     Ok(blueprint.max_episode_steps(length as u64).in_one_piece())
+}
+
+#[cfg(feature = "classic")]
+pub(crate) fn serial_cart_pole_blueprint(arguments: &Arguments) -> Result<Blueprint> {
+    let (length, renders) = length_and_renders(arguments)?;
+    let new = move |envs: std::ops::Range<usize>| {
+        serial_cart_pole::SerialCartPole::new(envs.len(), length, renders)
+    };
+    Ok(Blueprint::of_batches(new).in_one_piece())
 }

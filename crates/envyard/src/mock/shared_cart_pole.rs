@@ -10,13 +10,17 @@ pub struct SharedCartPole {
     num_envs: usize,
 }
 
+pub(super) fn one_cart_pole(renders: bool) -> Result<Box<dyn Sim>> {
+    let found = envyard_classic::ENVS.iter().find(|(id, _)| *id == "CartPole-v1");
+    let (_, plan) = found.ok_or_else(|| error!(UnknownEnv, "CartPole-v1 is missing"))?;
+    let shared = Dict::new().with("render_mode", renders.then_some("rgb_array"));
+    (plan(&Arguments { shared, ..Arguments::default() }).build)(0..1)
+}
+
 impl SharedCartPole {
     /// A batch of `num_envs` views of one CartPole, which may draw pictures.
     pub fn new(num_envs: usize, renders: bool) -> Result<Self> {
-        let found = envyard_classic::ENVS.iter().find(|(id, _)| *id == "CartPole-v1");
-        let (_, plan) = found.ok_or_else(|| error!(UnknownEnv, "CartPole-v1 is missing"))?;
-        let shared = Dict::new().with("render_mode", renders.then_some("rgb_array"));
-        let cart_pole = (plan(&Arguments { shared, ..Arguments::default() }).build)(0..1)?;
+        let cart_pole = one_cart_pole(renders)?;
         Ok(Self { outcome: Outcome::new(cart_pole.spec(), 1), cart_pole, num_envs })
     }
 }

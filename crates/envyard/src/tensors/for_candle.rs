@@ -1,12 +1,12 @@
 //! To and from candle's tensors.
 
 use candle_core::{DType as Theirs, Device, Tensor, WithDType};
-use envyard_core::{Array, DType, Element, Error, Result, error, f16};
+use envyard_core::{Array, DType, Element, Error, ErrorKind, Result, f16};
 
 use super::{ToArray, View};
 
 fn refused(error: candle_core::Error) -> Error {
-    error!(FailedConversion, "candle: {error}")
+    Error::other(error).with_kind(ErrorKind::FailedConversion).context("candle")
 }
 
 pub(super) fn tensor(view: &View, device: &Device) -> Result<Tensor> {

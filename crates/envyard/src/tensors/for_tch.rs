@@ -1,6 +1,6 @@
 //! To and from tch's tensors.
 
-use envyard_core::{Array, DType, Error, Result, bail, error};
+use envyard_core::{Array, DType, Error, ErrorKind, Result, bail};
 use tch::{Device, Kind, TchError, Tensor};
 
 use super::{ToArray, View};
@@ -19,7 +19,7 @@ const KINDS: [(DType, Kind); 9] = [
 ];
 
 fn refused(error: TchError) -> Error {
-    error!(FailedConversion, "tch: {error}")
+    Error::other(error).with_kind(ErrorKind::FailedConversion).context("tch")
 }
 
 pub(super) fn tensor(view: &View, device: Device) -> Result<Tensor> {

@@ -1,8 +1,10 @@
 //! Between the envs and a network: views, tensors, one's own types, and a rollout buffer.
 //!
-//! [`ToTensor`] leads from our batches to `ndarray`, candle and tch, and [`ToArray`] leads back.
+//! [`ToTensor`] leads from our batches to `ndarray`, burn, candle and tch, and [`ToArray`] leads back.
 //! Each library is a cargo feature of its own name, and is re-exported here in the version that we use.
 
+#[cfg(feature = "burn")]
+mod for_burn;
 #[cfg(feature = "candle")]
 mod for_candle;
 #[cfg(feature = "ndarray")]
@@ -14,6 +16,8 @@ mod rollout;
 mod to_tensor;
 mod view;
 
+#[cfg(feature = "burn")]
+pub use burn_std;
 pub use own_types::{Converted, ToOwn};
 pub use rollout::{Rollout, Transitions};
 #[cfg(feature = "tch")]

@@ -16,6 +16,12 @@ pub trait ToTensor {
         self.as_view()?.try_into()
     }
 
+    /// A copy for burn's `Tensor::from_data`, in its own dtype.
+    #[cfg(feature = "burn")]
+    fn to_burn(&self) -> Result<burn_std::TensorData> {
+        super::for_burn::data(&self.as_view()?)
+    }
+
     /// A copy for candle. Dtypes that it lacks are widened: `bool` to `u8`, `i8` to `i16`, `u16` to `u32`,
     /// and `u64` to `i64` if the values fit.
     #[cfg(feature = "candle")]

@@ -1,9 +1,11 @@
 //! The Rust interface, as users call it. One binary, so that it is linked once.
 
+mod conversions;
 mod faults;
 mod filters;
 mod legacy_gym;
 mod model;
+mod own_envs;
 mod pool;
 mod python_envs;
 mod recorders;

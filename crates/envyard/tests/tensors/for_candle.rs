@@ -9,7 +9,7 @@ const CPU: &Device = &Device::Cpu;
 #[test]
 fn strided_tensors_go_through_an_env_and_back() {
     let stored = Tensor::new(&[[0f32, 0.0], [1.0, 4.0], [2.0, 5.0], [3.0, 6.0]], CPU).unwrap();
-    for dtype in [Theirs::F32, Theirs::F64, Theirs::BF16, Theirs::U32] {
+    for dtype in [Theirs::F32, Theirs::F64, Theirs::F16, Theirs::BF16, Theirs::U32] {
         let actions = stored.to_dtype(dtype).unwrap().narrow(0, 1, 3).unwrap().t().unwrap();
         let step = two_mirrors().step(&actions.to_array().unwrap()).unwrap();
         let seen = step.observations.to_candle(CPU).unwrap();

@@ -9,7 +9,7 @@ use crate::{assert_refused, two_mirrors};
 fn strided_tensors_go_through_an_env_and_back() {
     let stored =
         Tensor::from_slice2(&[[0f32, 0.0], [1.0, 4.0], [2.0, 5.0], [3.0, 6.0]]).set_requires_grad(true);
-    for kind in [Kind::Float, Kind::Double, Kind::BFloat16, Kind::Int64] {
+    for kind in [Kind::Float, Kind::Double, Kind::Half, Kind::BFloat16, Kind::Int64] {
         let actions = stored.to_kind(kind).narrow(0, 1, 3).tr();
         let step = two_mirrors().step(&actions.to_array().unwrap()).unwrap();
         let seen = step.observations.to_tch(Cpu).unwrap();

@@ -1,5 +1,7 @@
 //! Views, tensors, own types and the rollout buffer. Each library's tests need its feature.
 
+#[cfg(feature = "burn")]
+mod for_burn;
 #[cfg(feature = "candle")]
 mod for_candle;
 #[cfg(feature = "ndarray")]
