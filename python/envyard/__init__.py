@@ -43,7 +43,7 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     """Imports each framework only for those who use it."""
-    if name in ("ray", "rllib", "sb3"):
+    if name in ("flatland", "ray", "rllib", "sb3"):
         return importlib.import_module(f"{__name__}.{name}")
     if name == "AECEnv":
         return importlib.import_module(f"{__name__}._aec_env").AECEnv

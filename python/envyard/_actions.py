@@ -26,12 +26,17 @@ def as_array(actions: Any) -> NDArray[Any] | None:
         except (TypeError, RuntimeError):  # Looking through every list for tensors would be slow.
             array = np.asarray(_readable(actions), order="C")
         if array.dtype.hasobject:
-            array = np.asarray(array.tolist())
+            array = np.asarray(np.vectorize(_number, otypes=[object])(array).tolist())
     except ValueError:
         return None
     if array.dtype.type.__module__ == "ml_dtypes" and np.can_cast(array.dtype, np.float32):  # JAX's bfloat16 is one.
         return array.astype(np.float32)
     return array.astype(array.dtype.newbyteorder("="), copy=False) if array.dtype.kind in "biuf" else None
+
+
+def _number(action: Any) -> Any:
+    """flatland-rl's actions are an enum whose members are no integers."""
+    return action.value if type(action).__name__ == "RailEnvActions" else action
 
 
 def without_ignored(actions: Any, ignored: list[int], shape: list[int]) -> NDArray[Any]:

@@ -19,7 +19,7 @@ import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
-from . import _native, _options, _patches, _settings, _wheels
+from . import _flatland_values, _native, _options, _patches, _settings, _wheels
 from ._attributes import ask_worker
 from ._context import CallerContext, interpreter_flags
 from ._references import Registration
@@ -218,7 +218,11 @@ class EnvConfig:
 
     def arguments(self) -> tuple[str, dict[str, Any], dict[str, Any]]:
         """The id, the options and the context, as the native module takes them."""
+        if self._with_builders is not None:
+            return self._with_builders.arguments()
         options, difference = self.compared_with_reference()
+        if self.id == _flatland_values.ID:
+            options = _flatland_values.native_options(options)
         options.pop("vector_kwargs", None)
         self._expect_patch_to_arrive()
         if isinstance(options.get("autoreset_mode"), enum.Enum):
@@ -251,6 +255,16 @@ class EnvConfig:
         }
         configs_by_token[token] = self
         return self.id or "factory", options, context
+
+    @functools.cached_property
+    def _with_builders(self) -> EnvConfig | None:
+        """The same pool as Python envs, if these are Flatland worlds with a builder that must run in Python."""
+        builders = _flatland_values.builders_in(self.options) if self.id == _flatland_values.ID else []
+        if all(map(_flatland_values.native_observation, builders)):
+            return None
+        from .flatland._builder_env import pool_of_worlds
+
+        return pool_of_worlds(self)
 
     def _expect_patch_to_arrive(self) -> None:
         """Workers get a script's changes to the modules that define envs, and only in its own interpreter."""

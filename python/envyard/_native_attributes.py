@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from . import _ale, _generators, _native
 from ._attributes import Attributes
+from ._flatland_values import for_attribute
 from ._links import NAMESPACE, LinkedArray, LinkedMethod, Path, linked, plain, spelt
 from ._references import Registration
 
@@ -24,6 +25,7 @@ class NativeAttributes(Attributes):
 
     def __init__(self, pool: _native.Pool, env: int, registration: Registration | None) -> None:
         super().__init__(pool, env)
+        self._id = registration.id if registration else None
         self._reference = registration if registration is not None and registration.entry_point else None
         is_atari = self._reference is not None and str(self._reference.entry_point).startswith("ale_py.")
         adapter = _ale if is_atari else registration and registration.minigrid_classes()
@@ -142,7 +144,7 @@ class NativeAttributes(Attributes):
     def write(self, path: Path, value: Any) -> None:
         if _is_dotted(path):
             self.may_be_changed = True
-            self.followed(self.pool.set_attr, self.env, spelt(path), plain(value))
+            self.followed(self.pool.set_attr, self.env, spelt(path), self._given(path, value))
         else:
             self._edit(path[:-1], lambda holder: operator.setitem(holder, path[-1][0], plain(value)))
 
@@ -152,7 +154,10 @@ class NativeAttributes(Attributes):
             if inside or not is_namespace(self.pool.get_attr(self.env, name)):
                 return self._edit(path[:-1], operator.methodcaller(path[-1], *plain(args), **kwargs))
         self.may_be_changed = True
-        return self.followed(self.pool.call, self.env, spelt(path), plain(args), plain(kwargs))
+        return self.followed(self.pool.call, self.env, spelt(path), *self._given(path, (args, kwargs)))
+
+    def _given(self, path: Path, value: Any) -> Any:
+        return for_attribute(self._id, spelt(path), plain(value))
 
     def _edit(self, path: Path, edit: Callable[[Any], _T]) -> _T:
         name, inside = _split(path)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import functools
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from gymnasium import Space, spaces
 from numpy.typing import NDArray
 
-from . import _native
+from . import _flatland_values, _native
 from ._making import EnvConfig, EnvSource
 from ._vec_env import VecEnv
 
@@ -20,7 +20,13 @@ def make_parallel(env: EnvSource | None = None, **options: Any) -> ParallelEnv:
     """Builds one world as a `pettingzoo.ParallelEnv`. The options are those of `make`."""
     from ._parallel_env import ParallelEnv
 
-    config = EnvConfig.of_one(env, options).in_caller_by_default()
+    config = EnvConfig.of_one(env, options)
+    if config.id == _flatland_values.ID and _flatland_values.builders_in(config.options):
+        from .flatland._builder_env import lone_world
+
+        if (world := lone_world(config)) is not None:
+            return cast(ParallelEnv, world)
+    config = config.in_caller_by_default()
     return ParallelEnv(config, config.build())
 
 

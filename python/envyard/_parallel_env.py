@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from gymnasium import Space
 
 from . import _native
+from ._flatland_values import for_attribute
 from ._making import EnvConfig
 from ._single import SingleEnvOwner
 
@@ -75,7 +76,7 @@ class WorldOwner(SingleEnvOwner):
     def call(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
         """Calls a method of the env, or reads an attribute that is no method."""
         self._may_be_changed = True
-        return self._pool.call(0, name, args, kwargs)
+        return self._pool.call(0, name, *for_attribute(self._config.id, name, (args, kwargs)))
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "possible_agents" and list(value) != self.possible_agents:

@@ -36,7 +36,7 @@ def spec_of(config: EnvConfig, pool: _native.Pool) -> EnvSpec | None:
             return spec
     if config.id is None:
         return None
-    arguments = _first_envs_arguments(options)
+    arguments = first_envs_arguments(options)
     # Under backend="native" the pictures may be our own.
     may_draw_otherwise = options.get("backend") == "native" and arguments.get("render_mode") is not None
     if facts["backend"] == "native" and stock is not None and is_plain and not may_draw_otherwise:
@@ -65,7 +65,7 @@ def lone_form_of(config: EnvConfig, index: int) -> tuple[Any, dict[str, Any]]:
     """The env and the options from which `make` builds an env like one of a pool."""
     part = config.of_shard(range(index, index + 1))
     options = {name: it for name, it in part.options.items() if name in (*_ONLY_OURS, "max_episode_steps", "backend")}
-    if arguments := _first_envs_arguments(part.options):
+    if arguments := first_envs_arguments(part.options):
         options["env_kwargs"] = arguments
     return part.env[0] if isinstance(part.env, list | tuple) else part.env, options
 
@@ -79,7 +79,8 @@ def with_limit(spec: EnvSpec, limit: int | None) -> EnvSpec:
     return spec
 
 
-def _first_envs_arguments(options: dict[str, Any]) -> dict[str, Any]:
+def first_envs_arguments(options: dict[str, Any]) -> dict[str, Any]:
+    """What the constructor of a pool's first env is given."""
     arguments: dict[str, Any] = {}
     own: dict[str, Any] = {}
     for name, value in options.items():

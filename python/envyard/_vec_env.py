@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 from . import _native, _specs
 from ._background import BackgroundCall, Cancelled
 from ._env import make
+from ._flatland_values import for_attribute
 from ._links import plain
 from ._making import EnvConfig, EnvSource, local_server_of
 from ._native_attributes import is_namespace
@@ -351,7 +352,7 @@ class VecEnv(PoolOwner, LazyVectorEnv):
             "unwrapped",
         ):
             try:
-                results = pool.call_all(name, plain(args), plain(kwargs))
+                results = pool.call_all(name, *for_attribute(self._config.id, name, plain((args, kwargs))))
             except AttributeError:
                 if not is_native:
                     raise
@@ -376,7 +377,7 @@ class VecEnv(PoolOwner, LazyVectorEnv):
             if name == "np_random" and self.backend == "native":
                 setattr(self.envs[env], name, value)
             else:
-                self._pool.set_attr(env, name, plain(value))
+                self._pool.set_attr(env, name, for_attribute(self._config.id, name, plain(value)))
 
     def close_extras(self, timeout: float | None = None, terminate: bool = False, **kwargs: Any) -> None:
         """Closes every env, and ends the threads and workers.
