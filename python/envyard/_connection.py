@@ -12,7 +12,6 @@ import hmac
 import mmap
 import os
 import secrets
-import select
 import socket
 import struct
 import threading
@@ -21,6 +20,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
+
+from ._system import give_way, poller
 
 Bytes = NDArray[np.uint8]
 Spans = Sequence[Sequence[int]]
@@ -73,7 +74,7 @@ class Connection:
             sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         sock.settimeout(None if on_silence is None else 1.0)
         self._socket, self._on_silence = sock, on_silence
-        self._poll = _poll_of([sock])
+        self._poll = poller([sock])
 
     def send(self, message: bytes, changed: Spans = ()) -> None:
         """Sends a message, and what has changed in the buffer."""
@@ -85,7 +86,7 @@ class Connection:
 
     def is_ready(self) -> bool:
         """Whether a message has begun to arrive, or the other end has hung up."""
-        return bool(self._poll.poll(0))
+        return bool(self._poll(0))
 
     def receive(self) -> Bytes:
         """Waits for a message."""
@@ -123,16 +124,9 @@ def _is_local(sock: socket.socket) -> bool:
     return sock.family not in (socket.AF_INET, socket.AF_INET6)
 
 
-def _poll_of(sockets: Sequence[socket.socket]) -> select.poll:
-    poll = select.poll()
-    for each in sockets:
-        poll.register(each, select.POLLIN)
-    return poll
-
-
 def wait_any(connections: Sequence[Connection], seconds: float) -> bool:
     """Sleeps until one of the connections is ready. Returns False if the time has run out first."""
-    return bool(_poll_of([connection._socket for connection in connections]).poll(seconds * 1000))
+    return bool(poller([connection._socket for connection in connections])(seconds * 1000))
 
 
 def _cores(index: int, servers: int) -> tuple[list[int], list[int]]:
@@ -193,7 +187,7 @@ class Server(threading.Thread):
     def _accept(self) -> socket.socket:
         with contextlib.ExitStack() as closing:
             listeners = {it.fileno(): closing.enter_context(it) for it in self._listeners}
-            for descriptor, _ in _poll_of(self._listeners).poll(_SECONDS_TO_HANDSHAKE * 1000):
+            for descriptor, _ in poller(self._listeners)(_SECONDS_TO_HANDSHAKE * 1000):
                 return listeners[descriptor].accept()[0]
         raise TimeoutError
 
@@ -203,7 +197,7 @@ class Server(threading.Thread):
             _pin_to(own)
             until = time.monotonic() + _SECONDS_TO_POLL
             while polling_pays and not connection.is_ready() and time.monotonic() < until:
-                os.sched_yield()
+                give_way()
             request = connection.receive()
             polling_pays = time.monotonic() < until
             _pin_to(every)  # Threads and workers that the envs start would inherit the one core.

@@ -19,6 +19,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
+from . import _system
 from ._sharing import nameless_file
 
 _OF_CONTEXT = ("describe", "arguments", "registration", "script_object", "settings", "setting", "generator_seeds")
@@ -60,7 +61,7 @@ class ContextServer:
         """Makes the worker ask for the levels before its next request."""
         if self._pid == os.getpid() and not self.is_stopping:
             self._changes += 1
-            os.pwrite(self.level_changes.fileno(), self._changes.to_bytes(8, sys.byteorder), 0)
+            _system.write_for_mapping(self.level_changes.fileno(), self._changes.to_bytes(8, sys.byteorder))
 
     def stop(self) -> None:
         """Ends the threads, once the worker has ended."""
@@ -90,13 +91,11 @@ class ContextServer:
         self._threads = {**{it: own for it, own in self._threads.items() if it.is_alive()}, thread: connection}
 
     def _accept(self, inherited: socket.socket) -> None:
-        with inherited, contextlib.suppress(ConnectionError):
-            while (received := socket.recv_fds(inherited, 1, 1))[0]:
-                for descriptor in received[1]:
-                    os.set_inheritable(descriptor, False)
-                    # Without a thread the connection closes, which the worker reports.
-                    with contextlib.suppress(OSError):
-                        self._start(_Connection(self).serve, socket.socket(fileno=descriptor))
+        with inherited, contextlib.suppress(OSError):
+            for connection in _system.received_sockets(inherited):
+                # Without a thread the connection closes, which the worker reports.
+                with contextlib.suppress(OSError):
+                    self._start(_Connection(self).serve, connection)
 
 
 class _Connection:
@@ -115,7 +114,7 @@ class _Connection:
             while True:
                 method, arguments = pickle.load(requests)
                 if method == "descriptor":
-                    socket.send_fds(connection, [b"!"], [self._descriptor(*arguments)])
+                    _system.send_file(connection, self._descriptor(*arguments))
                 else:
                     connection.sendall(self._reply(method, arguments))
         for lock in self._held:

@@ -15,6 +15,7 @@ import multiprocessing.reduction
 import operator
 import os
 import random
+import sys
 import tempfile
 import types
 from typing import IO, Any, cast
@@ -53,8 +54,8 @@ class _Call:
         """Lets `pickle` accept this in the place of a function."""
 
 
-def _in_worker(name: str) -> _Call:
-    return _Call(getattr, _Call(importlib.import_module, "envyard_worker.sharing"), name)
+def _in_worker(name: str, module: str = "sharing") -> _Call:
+    return _Call(getattr, _Call(importlib.import_module, f"envyard_worker.{module}"), name)
 
 
 def is_shared(value: Any) -> bool:
@@ -107,8 +108,10 @@ class SharedObjects:
                 raise
             return self.dumps(_Call(_in_worker("Unreachable"), str(error)))
 
-    def duplicate_for_child(self, descriptor: int) -> int:
-        """Keeps a copy of a descriptor, and returns its key."""
+    def duplicate_for_child(self, descriptor: int) -> Any:
+        """Keeps a copy of a descriptor, and returns its key. On Windows, returns what unpickles to a handle's copy."""
+        if sys.platform == "win32":
+            return _Call(_in_worker("callers_handle", "system"), descriptor)
         status = os.fstat(descriptor)
         identity = descriptor, status.st_dev, status.st_ino
         if identity not in self._keys:
@@ -127,6 +130,11 @@ class SharedObjects:
         self._kept.append(value)
         if self.in_caller:
             return tuple, ()
+        if sys.platform == "win32":
+            # Any lock can be shared there, but a connection's own pickle could be opened only once.
+            if type(value).__name__ in ("Connection", "PipeConnection"):
+                return type(value), (self.duplicate_for_child(value.fileno()), value.readable, value.writable)
+            return NotImplemented
         if hasattr(type(value), "get_lock"):
             self.locks[id(value.get_lock())] = value.get_lock()
         # Only a lock that has a name can be opened by another process.
@@ -191,8 +199,11 @@ class SharedObjects:
         if isinstance(owner, mmap.mmap):
             for holder in gc.get_objects():
                 if type(holder).__name__ == "SharedMemory" and vars(holder).get("_mmap") is owner:
-                    file = self.DupFd(self.duplicate_for_child(holder._fd))
                     start = np.frombuffer(owner, np.uint8).ctypes.data
+                    if sys.platform == "win32":
+                        self._kept.append(holder)
+                        return _Call(mmap.mmap, -1, len(owner), holder.name), start
+                    file = self.DupFd(self.duplicate_for_child(holder._fd))
                     return _Call(_in_worker("mapped"), file, 0, len(owner), True), start
         return None
 

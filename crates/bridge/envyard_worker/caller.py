@@ -9,10 +9,10 @@ from __future__ import annotations
 import os
 import pickle
 import socket
-import struct
 import threading
 from typing import Any
 
+from . import system
 from .failure import Failure
 from .imports import module_being_imported
 
@@ -45,7 +45,7 @@ def _new_connection() -> socket.socket:
     assert _inherited is not None
     ours, theirs = socket.socketpair()
     with theirs:
-        _inherited.sendmsg([b"!"], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, struct.pack("i", theirs.fileno()))])
+        system.send_socket(_inherited, theirs)
     return ours
 
 
@@ -72,12 +72,10 @@ def descriptor(key: Any) -> int:
     with _new_connection() as connection:
         connection.settimeout(None)
         connection.sendall(pickle.dumps(("descriptor", (key,)), protocol=4))
-        control = connection.recvmsg(1, socket.CMSG_SPACE(4))[1]
-    if not control or len(control[0][2]) < 4:
+        received = system.receive_file(connection)
+    if received is None:
         raise OSError("no file could be received from the caller; raise the limit on open files (ulimit -n)")
-    (received,) = struct.unpack("i", control[0][2])
-    os.set_inheritable(received, False)
-    return int(received)
+    return received
 
 
 def is_repeating_an_import() -> bool:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import contextlib
 import faulthandler
 import pickle
-import signal
 import sys
 import tempfile
 import threading
 import traceback
 from typing import Any, Iterator
 
+from . import system
 from .codec import decode
 from .generators import Generators
 from .replay import Replay
@@ -87,9 +87,7 @@ def _watched(timeout: float | None, timeout_error: type[BaseException]) -> Itera
             faulthandler.dump_traceback_later(timeout + 2, file=2, exit=timeout_error is TimeoutError)
             stack.callback(faulthandler.cancel_dump_traceback_later)
             if threading.current_thread() is threading.main_thread():
-                handler = signal.signal(signal.SIGALRM, give_up)
-                stack.callback(signal.setitimer, signal.ITIMER_REAL, *signal.setitimer(signal.ITIMER_REAL, timeout))
-                stack.callback(signal.signal, signal.SIGALRM, handler)
+                stack.enter_context(system.alarm(timeout, give_up))
         yield
 
 

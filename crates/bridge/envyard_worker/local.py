@@ -5,7 +5,7 @@ from __future__ import annotations
 import weakref
 from typing import Any
 
-from . import exclusive
+from . import exclusive, system
 from .failure import Failure, describe
 from .generators import CallersGenerators, Generators
 from .hosted import Hosted
@@ -20,7 +20,8 @@ class LocalServer(Server):
 
     def __init__(self, memory: int, context: Any) -> None:
         seeds = context.generator_seeds
-        super().__init__(memory, CallersGenerators() if context.uses_callers_generators else Generators(seeds, seeds()))
+        generators = CallersGenerators() if context.uses_callers_generators else Generators(seeds, seeds())
+        super().__init__(system.descriptor_for(self, memory), generators)
         self.context, context.local_server = context, weakref.ref(self)
 
     @classmethod

@@ -26,7 +26,8 @@ def install() -> None:
     sys.argv[:] = caller.facts["argv"]
     after_import("multiprocessing", _inherit_settings)
     after_import("multiprocessing.reduction", _send_by_value)
-    after_import("multiprocessing.resource_tracker", _share_tracker)
+    if sys.platform != "win32":
+        after_import("multiprocessing.resource_tracker", _share_tracker)
 
 
 def _is_the_scripts(value: Any) -> bool:

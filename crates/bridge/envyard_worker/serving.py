@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import atexit
-import os
-import select
 import socket
 import struct
 import time
 
-from . import caller
+from . import caller, system
 from .codec import encode
 from .context import adopt
 from .logs import levels
@@ -29,9 +27,8 @@ def serve(parent: socket.socket, memory: int, context: int | None) -> None:
     bytes(8 << 20)
     server = Server(memory, adopt(context))
     handle, finish_request = server.handle, server.generators.finish_request
-    poller = select.poll()
-    poller.register(parent, select.POLLIN)
-    poll, clock, give_way, receive, send = poller.poll, time.monotonic, os.sched_yield, parent.recv, parent.sendall
+    poll, give_way = system.poller(parent), system.give_way
+    clock, receive, send = time.perf_counter, parent.recv, parent.sendall
     # Polling is a waste while the caller's pauses outlast it, and on a busy machine each turn of it loses a whole
     # time slice. So after it has failed we sleep through some requests at once, ever more if it keeps failing.
     sleeps = backoff = 0
@@ -52,7 +49,7 @@ def serve(parent: socket.socket, memory: int, context: int | None) -> None:
         if not data:
             break
         while missing := 8 - len(data) + (length_of(data)[0] if len(data) >= 8 else 0):
-            more = receive(missing, socket.MSG_WAITALL)
+            more = receive(missing, system.RECEIVE_ALL)
             if not more:
                 return
             data += more

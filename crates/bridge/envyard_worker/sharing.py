@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import ctypes
-import functools
-import mmap
 import os
-import weakref
 from typing import Any
 
 import numpy as np
 
-from . import caller
+from . import caller, system
 
 
 class Descriptor:
@@ -66,29 +62,13 @@ class Unreachable:
     __enter__ = __exit__ = _refuse
 
 
-@functools.lru_cache(maxsize=None)
-def _libc() -> ctypes.CDLL:
-    libc = ctypes.CDLL(None, use_errno=True)
-    libc.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int, ctypes.c_int, ctypes.c_int, ctypes.c_int64]
-    libc.mmap.restype, libc.munmap.argtypes = ctypes.c_void_p, [ctypes.c_void_p, ctypes.c_size_t]
-    return libc
-
-
 def mapped(file: Descriptor | int, offset: int, size: int, is_shared: bool) -> Any:
-    """Part of a file as memory: shared, or copied page by page as it is written to.
-
-    Python's `mmap` would keep a descriptor open for each array of each env.
-    """
+    """Part of a file as memory: shared, or copied page by page as it is written to."""
     descriptor = os.dup(file) if isinstance(file, int) else file.detach()
-    flags = mmap.MAP_SHARED if is_shared else mmap.MAP_PRIVATE
-    address = _libc().mmap(None, size, mmap.PROT_READ | mmap.PROT_WRITE, flags, descriptor, offset)
-    os.close(descriptor)
-    if address == ctypes.c_void_p(-1).value:
-        cause = os.strerror(ctypes.get_errno())
-        raise OSError(f"cannot map an array of {size} bytes: {cause}; lower `num_envs`, or raise `ulimit -v`")
-    memory = (ctypes.c_char * size).from_address(address)
-    weakref.finalize(memory, _libc().munmap, address, size).atexit = False
-    return memory
+    try:
+        return system.map_file(descriptor, offset, size, is_shared)
+    finally:
+        os.close(descriptor)
 
 
 def array_in(memory: Any, offset: int, shape: Any, dtype: Any, strides: Any, is_writable: bool) -> Any:

@@ -1,6 +1,5 @@
 //! The messages to and from one worker, be it a process or the caller's own interpreter. Nothing here waits long.
 
-use std::os::fd::{AsRawFd, RawFd};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -10,7 +9,8 @@ use envyard_pool::LONGEST_SLEEP;
 use crate::interpreter::Interpreter;
 use crate::memory::SharedMemory;
 use crate::polling::Polling;
-use crate::process::{Hangup, Process, wait_for_sockets};
+use crate::process::{Hangup, Process, wait_for_any};
+use crate::system::{RawFile, raw_file};
 
 /// How long a worker whose envs have closed gets to end by itself.
 const EXITING: Duration = Duration::from_millis(1500);
@@ -23,8 +23,8 @@ pub type Handler = Box<dyn FnMut(&[u8]) -> Result<Vec<u8>> + Send>;
 pub enum Host {
     /// In child processes.
     Workers(Interpreter),
-    /// In this process, if it is Python: the function makes a `Server` on the shared memory's descriptor.
-    Caller(Arc<dyn Fn(RawFd) -> Result<Handler> + Send + Sync>),
+    /// In this process, if it is Python: the function makes a `Server` on the shared memory's descriptor or handle.
+    Caller(Arc<dyn Fn(RawFile) -> Result<Handler> + Send + Sync>),
 }
 
 enum Peer {
@@ -52,7 +52,7 @@ impl Channel {
         let memory = SharedMemory::new()?;
         let peer = match host {
             Host::Workers(interpreter) => Peer::Process(Process::spawn(interpreter, memory.file())?),
-            Host::Caller(serve) => Peer::Caller(serve(memory.file().as_raw_fd())?),
+            Host::Caller(serve) => Peer::Caller(serve(raw_file(memory.file()))?),
         };
         Ok(Self {
             peer,
@@ -127,7 +127,7 @@ impl Channel {
             // Its socket will be at its end, and always ready.
             (_, Some(_)) => std::thread::sleep(Duration::from_millis(1)),
             (Some(sent), _) if self.polling.pays(sent) => std::thread::yield_now(),
-            _ => return wait_for_sockets(tokens, LONGEST_SLEEP),
+            _ => return wait_for_any(tokens, LONGEST_SLEEP),
         }
         true
     }

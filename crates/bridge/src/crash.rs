@@ -49,10 +49,17 @@ impl Crash {
         let Self(fields) = Self::read(&file).map_err(|error| error.context(path.display()))?;
         let own = Path::new(fields.require("python")?.as_str()?);
         let python = find_interpreter(python.or(Some(own).filter(|own| own.is_file())))?;
-        let starter = "import sys; a = sys.argv[1:]; del sys.argv[1:]; boot = {}; exec(a[0], boot); \
-                       boot['install'](a[3:]); sys.modules['envyard_worker.crash'].main(a[1], a[2] == 'true')";
+        // The sources go in variables, since they are too long for a command line on Windows.
+        let starter = format!(
+            "import os, sys; a = sys.argv[1:]; del sys.argv[1:]; \
+             t = [os.environ.pop('ENVYARD_SOURCE_%d' % n) for n in range({count})]; boot = {{}}; exec(t[0], boot); \
+             boot['install'](t[1:]); sys.modules['envyard_worker.crash'].main(a[0], a[1] == 'true')",
+            count = 1 + WORKER_MODULES.len(),
+        );
+        let sources = [&BOOT].into_iter().chain(WORKER_MODULES).enumerate();
         let mut command = Interpreter::new(&python).command();
-        command.args(["-c", starter, BOOT]).arg(path).arg(with_debugger.to_string()).args(WORKER_MODULES);
+        command.envs(sources.map(|(number, text)| (format!("ENVYARD_SOURCE_{number}"), text)));
+        command.args(["-c", &starter]).arg(path).arg(with_debugger.to_string());
         command.status().map_err(|cause| error!(System, "cannot start {}: {cause}", python.display()))
     }
 }

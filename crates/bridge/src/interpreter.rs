@@ -2,12 +2,13 @@
 
 use std::env;
 use std::ffi::OsString;
-use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
 use envyard_core::{Result, error};
+
+use crate::system::{OwnedSocket, PYTHON_IN_FOLDER, PYTHON_ON_PATH};
 
 /// Without these, every worker would start a thread for each core.
 const THREAD_LIMITS: [&str; 5] = [
@@ -20,7 +21,7 @@ const THREAD_LIMITS: [&str; 5] = [
 
 /// Starts to serve a Python caller's context to one worker. It gives the worker's socket, and what stops the
 /// service when it is dropped.
-pub type ContextServer = Arc<dyn Fn() -> Result<(OwnedFd, Box<dyn Send>)> + Send + Sync>;
+pub type ContextServer = Arc<dyn Fn() -> Result<(OwnedSocket, Box<dyn Send>)> + Send + Sync>;
 
 /// How to start a worker process.
 #[derive(Clone)]
@@ -88,11 +89,11 @@ pub fn find_interpreter(given: Option<&Path>) -> Result<PathBuf> {
         .or_else(|| Some(PathBuf::from(".venv")).filter(|folder| folder.is_dir()));
     let found = match &chosen {
         Some(folder) if folder.is_dir() => {
-            ["bin/python", "python"].map(|name| folder.join(name)).into_iter().find(|path| path.is_file())
+            PYTHON_IN_FOLDER.map(|name| folder.join(name)).into_iter().find(|path| path.is_file())
         }
         Some(name) if name.components().count() == 1 && !name.is_absolute() => on_path(name),
-        Some(path) => path.is_file().then(|| path.clone()),
-        None => ["python3", "python"].into_iter().find_map(|name| on_path(name.as_ref())),
+        Some(path) => program_at(path.clone()),
+        None => PYTHON_ON_PATH.into_iter().find_map(|name| on_path(name.as_ref())),
     };
     let found = found.ok_or_else(|| {
         let place = chosen.map_or("on PATH".to_owned(), |path| format!("at {}", path.display()));
@@ -102,7 +103,12 @@ pub fn find_interpreter(given: Option<&Path>) -> Result<PathBuf> {
 }
 
 fn on_path(name: &Path) -> Option<PathBuf> {
-    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(name)).find(|path| path.is_file())
+    env::split_paths(&env::var_os("PATH")?).find_map(|folder| program_at(folder.join(name)))
+}
+
+/// On Windows a program is named with or without `.exe`.
+fn program_at(path: PathBuf) -> Option<PathBuf> {
+    [path.with_added_extension(env::consts::EXE_EXTENSION), path].into_iter().find(|path| path.is_file())
 }
 
 #[cfg(test)]

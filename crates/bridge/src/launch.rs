@@ -6,8 +6,8 @@ use envyard_core::{Blueprint, Dict, Result};
 use envyard_pool::{Envs, Remote, Workers};
 
 use crate::codec::garbled;
-use crate::os_limits::reserve_standard_streams;
 use crate::recipe::Launch;
+use crate::system::reserve_standard_streams;
 use crate::worker::Worker;
 
 /// Workers that have built their envs.

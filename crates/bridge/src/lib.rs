@@ -1,4 +1,4 @@
-//! Python envs in child processes. Nothing here links libpython, and all that is Unix-only is here.
+//! Python envs in child processes. Nothing here links libpython, and what differs by system is in `system`.
 //!
 //! A worker is the user's own interpreter, running the modules in `envyard_worker/`. Observations and
 //! actions of fixed size lie in shared memory; everything else travels over one socket.
@@ -8,9 +8,7 @@ mod codec;
 mod crash;
 mod interpreter;
 mod launch;
-mod lifeline;
 mod memory;
-mod os_limits;
 mod parallel;
 mod polling;
 mod process;
@@ -18,6 +16,7 @@ mod recipe;
 mod record;
 mod recorder;
 mod spaces;
+mod system;
 mod trial;
 mod worker;
 
@@ -27,3 +26,4 @@ pub use interpreter::{ContextServer, Interpreter, find_interpreter};
 pub use launch::Launched;
 pub use process::{BOOT, WORKER_MODULES};
 pub use recipe::{Launch, Source};
+pub use system::{OwnedSocket, adopt_socket, path_from_python};

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use envyard_core::{Layout, Result, RowsMut, SharedColumns, Spec, Value};
 use memmap2::MmapRaw;
 
-use crate::os_limits::{expect_file_size, explain};
+use crate::system::{explain, grow, nameless_file};
 
 /// The columns start on a cache line of their own, after a header that says which env is running.
 const HEADER_BYTES: usize = 128;
@@ -20,23 +20,15 @@ pub struct SharedMemory {
     map: MmapRaw,
 }
 
-fn unmade(cause: std::io::Error) -> envyard_core::Error {
-    explain("make a worker's shared memory", cause)
-}
-
 fn mapped(file: &File, size: usize) -> Result<MmapRaw> {
-    expect_file_size(size)?;
-    file.set_len(size as u64).and_then(|()| MmapRaw::map_raw(file)).map_err(unmade)
+    let map = grow(file, size as u64).and_then(|()| MmapRaw::map_raw(file));
+    map.map_err(|cause| explain(&format!("make {size} bytes of shared memory"), cause))
 }
 
 impl SharedMemory {
     /// A header, and no columns yet.
     pub fn new() -> Result<Self> {
-        #[cfg(target_os = "linux")]
-        let file = rustix::fs::memfd_create("envyard", rustix::fs::MemfdFlags::CLOEXEC).map(File::from);
-        #[cfg(not(target_os = "linux"))]
-        let file = tempfile::tempfile();
-        let file = file.map_err(|cause| unmade(cause.into()))?;
+        let file = nameless_file().map_err(|cause| explain("make a worker's shared memory", cause))?;
         Ok(Self { map: mapped(&file, HEADER_BYTES)?, file, columns: Vec::new() })
     }
 

@@ -6,7 +6,7 @@
 
 use std::time::{Duration, Instant};
 
-use rustix::process::Pid;
+use crate::system::move_to_own_core;
 
 /// How long the caller polls before it sleeps.
 const POLL: Duration = Duration::from_millis(1);
@@ -37,7 +37,7 @@ impl Polling {
     }
 
     /// Learns from a reply that took this long.
-    pub fn note(&mut self, waited: Duration, worker: Pid) {
+    pub fn note(&mut self, waited: Duration, worker: u32) {
         if self.sleeps > 0 {
             self.sleeps -= 1;
         } else if waited >= POLL {
@@ -54,24 +54,6 @@ impl Polling {
     }
 }
 
-/// Moves an idle worker's main thread to the core of its place, if there are just as many workers as cores.
-/// It is not pinned there, since whatever its envs start would inherit that.
-#[cfg(target_os = "linux")]
-fn move_to_own_core(worker: Pid, (index, workers): (usize, usize)) {
-    use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
-    let Ok(cores) = sched_getaffinity(Some(worker)) else { return };
-    let own = (0..CpuSet::MAX_CPU).filter(|&core| cores.is_set(core)).nth(index);
-    if let Some(own) = own.filter(|_| workers == cores.count() as usize) {
-        let mut only = CpuSet::new();
-        only.set(own);
-        // It only affects speed.
-        let _ = [only, cores].map(|cores| sched_setaffinity(Some(worker), &cores));
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-fn move_to_own_core(_worker: Pid, _place: (usize, usize)) {}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -80,7 +62,7 @@ mod tests {
     fn polling_becomes_rare_while_replies_are_slow_and_comes_back_when_they_are_quick() {
         let mut polling = Polling::default();
         let mut polls_in = |replies: usize, waited: Duration| {
-            let polls = (0..replies).filter(|_| (polling.sleeps == 0, polling.note(waited, Pid::INIT)).0);
+            let polls = (0..replies).filter(|_| (polling.sleeps == 0, polling.note(waited, 1)).0);
             polls.count()
         };
         assert!(polls_in(1000, 2 * POLL) < 20);

@@ -1,9 +1,7 @@
 //! Keeps `envyard run` from writing over a file that it reads, or writing two things into one.
 
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File};
 use std::io::{self, Read};
-use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use envyard::{Config, Result, Value, bail, find_interpreter};
@@ -17,17 +15,33 @@ struct FileId {
     inode: u64,
 }
 
+#[cfg(unix)]
 impl FileId {
-    fn of(metadata: io::Result<Metadata>) -> Option<Self> {
-        metadata.ok().filter(Metadata::is_file).map(|it| Self { device: it.dev(), inode: it.ino() })
+    fn of(metadata: io::Result<fs::Metadata>) -> Option<Self> {
+        use std::os::unix::fs::MetadataExt;
+        metadata.ok().filter(fs::Metadata::is_file).map(|it| Self { device: it.dev(), inode: it.ino() })
     }
 
     fn of_path(path: impl AsRef<Path>) -> Option<Self> {
         Self::of(fs::metadata(path))
     }
 
-    fn of_stream(stream: BorrowedFd) -> Option<Self> {
-        Self::of(stream.try_clone_to_owned().and_then(|it| File::from(it).metadata()))
+    fn of_stream(stream: impl std::os::fd::AsFd) -> Option<Self> {
+        Self::of(stream.as_fd().try_clone_to_owned().and_then(|it| File::from(it).metadata()))
+    }
+}
+
+#[cfg(windows)]
+impl FileId {
+    fn of_path(path: impl AsRef<Path>) -> Option<Self> {
+        path.as_ref().is_file().then(|| Self::of_stream(File::open(path).ok()?))?
+    }
+
+    fn of_stream(stream: impl std::os::windows::io::AsHandle) -> Option<Self> {
+        let file = File::from(stream.as_handle().try_clone_to_owned().ok()?);
+        let found = winapi_util::file::information(&file).ok();
+        let found = found.filter(|_| winapi_util::file::typ(&file).is_ok_and(|kind| kind.is_disk()))?;
+        Some(Self { device: found.volume_serial_number(), inode: found.file_index() })
     }
 }
 
@@ -38,8 +52,8 @@ pub fn expect_apart(arguments: &RunArguments, config: &Config) -> Result<()> {
         return Ok(());
     }
     let mut taken = inputs(arguments, config);
-    taken.push(("standard output".into(), FileId::of_stream(io::stdout().as_fd())));
-    taken.push(("standard error".into(), FileId::of_stream(io::stderr().as_fd())));
+    taken.push(("standard output".into(), FileId::of_stream(io::stdout())));
+    taken.push(("standard error".into(), FileId::of_stream(io::stderr())));
     for (flag, path) in outputs {
         let Some((path, id)) = path.as_ref().and_then(|path| Some((path, FileId::of_path(path)?))) else {
             continue;

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, Ordering::SeqCst};
 use std::time::Instant;
 
-use libc::{SIG_DFL, SIG_IGN, SIGHUP, SIGINT, SIGTERM, SIGXFSZ, c_int, sighandler_t};
+use libc::{SIG_DFL, SIG_IGN, SIGINT, SIGTERM, c_int, sighandler_t};
 
 /// A signal within this many milliseconds of the first is the same one: `timeout` and others send each twice.
 const DUPLICATE_MILLISECONDS: u64 = 100;
@@ -26,6 +26,7 @@ extern "C" fn request_stop(signal: c_int) {
     }
 }
 
+#[cfg(unix)]
 extern "C" fn do_nothing(_: c_int) {}
 
 /// Installs a handler, unless the command was started with this signal ignored, as under `nohup`.
@@ -48,15 +49,17 @@ fn end_by(signal: c_int) {
 
 /// From now on, a write past `ulimit -f` fails as one to a full disk does.
 pub fn survive_file_size_limit() {
-    catch(SIGXFSZ, do_nothing);
+    #[cfg(unix)]
+    catch(libc::SIGXFSZ, do_nothing);
 }
 
 /// From now on, a first Ctrl-C, SIGTERM or SIGHUP only sets [`is_pending`]. A second ends the process.
 pub fn catch_requests_to_stop() {
     INSTALLED_AT.get_or_init(Instant::now);
-    for signal in [SIGINT, SIGTERM, SIGHUP] {
-        catch(signal, request_stop);
-    }
+    catch(SIGINT, request_stop);
+    catch(SIGTERM, request_stop);
+    #[cfg(unix)]
+    catch(libc::SIGHUP, request_stop);
 }
 
 /// Whether the work at hand is to stop.

@@ -90,7 +90,7 @@ pub use single::{SingleEnv, SingleStep};
 // For our own command line and Python binding. These may change in any release.
 #[doc(hidden)]
 pub use {
-    envyard_bridge::{BOOT, Crash, Handler, Host, WORKER_MODULES},
+    envyard_bridge::{BOOT, Crash, Handler, Host, OwnedSocket, WORKER_MODULES, adopt_socket},
     envyard_core::{AgentInfo, AgentTable, Batched, Form, RawColumn, SharedColumns, with_element},
     envyard_pool::{
         ActionsByAgent, ShardHost, ShardLink, Shards, StepView, Targets, WaitLimits, usable_cores,

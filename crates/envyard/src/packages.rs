@@ -1,7 +1,5 @@
 //! Finds an installed Python package, for a family that reads its data files.
 
-use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{io, io::Read};
@@ -28,7 +26,7 @@ pub(crate) fn folder(request: &Request, package: &str) -> Result<PathBuf> {
     if printed.is_empty() {
         bail!(UnknownEnv, "{} has no {}", python.display(), package.replace('_', "-"));
     }
-    Ok(OsString::from_vec(printed).into())
+    Ok(envyard_bridge::path_from_python(printed))
 }
 
 fn ask(python: &Path, package: &str) -> io::Result<Vec<u8>> {

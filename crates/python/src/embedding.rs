@@ -2,10 +2,9 @@
 #![allow(unsafe_code)]
 
 use std::io::Write;
-use std::os::fd::{FromRawFd, OwnedFd};
 use std::sync::Arc;
 
-use envyard::{BOOT, CallerContext, Config, Handler, Host, WORKER_MODULES};
+use envyard::{BOOT, CallerContext, Config, Handler, Host, OwnedSocket, WORKER_MODULES, adopt_socket};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 
@@ -50,6 +49,9 @@ pub fn install(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(install_worker, module)?)?;
     module.add_function(wrap_pyfunction!(crate::errors::crash_origin, module)?)?;
     module.add_function(wrap_pyfunction!(crate::errors::crash_with_context, module)?)?;
+    if cfg!(windows) {
+        return Ok(());
+    }
     let hooks = PyDict::new(module.py());
     hooks.set_item("after_in_child", wrap_pyfunction!(note_fork, module)?)?;
     module.py().import("os")?.call_method("register_at_fork", (), Some(&hooks)).map(drop)
@@ -85,11 +87,11 @@ fn in_process(script: Py<PyAny>, signals: Signals) -> Host {
 struct ContextService(Option<Py<PyAny>>);
 
 impl ContextService {
-    fn start(script: &Py<PyAny>, signals: &Signals) -> envyard::Result<(OwnedFd, Box<dyn Send>)> {
+    fn start(script: &Py<PyAny>, signals: &Signals) -> envyard::Result<(OwnedSocket, Box<dyn Send>)> {
         call_or_keep(signals, |py| {
             let server = script.call_method0(py, "serve")?;
             // SAFETY: `detach` gives up a descriptor that is open, and that Python will not close.
-            let socket = unsafe { OwnedFd::from_raw_fd(server.call_method0(py, "detach")?.extract(py)?) };
+            let socket = unsafe { adopt_socket(server.call_method0(py, "detach")?.extract(py)?) };
             Ok((socket, Box::new(Self(Some(server))) as _))
         })
     }

@@ -3,7 +3,8 @@
 use envyard_python::Registry;
 use envyard_python::pyo3::prelude::*;
 
-#[pymodule(crate = "envyard_python::pyo3")]
+// The binding reads NumPy's arrays in place, which is sound only under the GIL.
+#[pymodule(crate = "envyard_python::pyo3", gil_used = true)]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     envyard_python::fill(module, Registry::standard().clone())
 }
