@@ -20,6 +20,7 @@ mod observe;
 mod random;
 mod rewards;
 mod scene;
+mod signals;
 mod speed;
 mod timetable;
 mod train;
@@ -32,17 +33,18 @@ pub use error::{Error, Result};
 pub use family::FlatlandFamily;
 pub use file::{Evaluator, Scenario};
 pub use generate::{
-    ComplexRails, Dimensions, Generator, Procedural, RailGenerator, RandomRails, SparseRails,
+    ComplexRails, Dimensions, FixedRails, Generator, Procedural, RailGenerator, RandomRails, SparseRails,
 };
 pub use grid::{Cell, Grid, Heading, MAX_SIDE, Place, Tile, is_legal};
 pub use malfunction::{Condition, MalfunctionRule};
-pub use network::Network;
+pub use network::{CityStations, Network};
 pub use observe::{
     GlobalObserver, NoObserver, Observer, Part, TreeFormat, TreeObserver, TreeOptions, tree_cells,
 };
 pub use random::RandomState;
 pub use rewards::{Penalties, Rewards, score};
 pub use scene::{Journey, MAX_TRAINS, Scene, Stop, Window};
+pub use signals::{Choices, StopDistances};
 pub use speed::{Fraction, fraction_from_float};
 pub use timetable::{Layout, Line};
 pub use train::{Action, Event, Traction, Train, TrainState, Visit};

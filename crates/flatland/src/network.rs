@@ -7,6 +7,8 @@ use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::error::{Result, ensure};
 use crate::grid::{Cell, DIAMOND, Grid, Heading, Place, Tile, exits, headings};
 
@@ -56,11 +58,23 @@ pub(crate) struct Distances {
     from_run_ends: Vec<u32>,
 }
 
+/// A city, as far as lines need it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CityStations {
+    /// Where it is. Lines do not depend on that.
+    pub position: Cell,
+    /// Trains set out with this heading or against it.
+    pub orientation: Heading,
+    /// One for each track. Trains start on the even tracks, and end on the odd ones.
+    pub stations: Vec<Cell>,
+}
+
 /// A grid, prepared for driving on.
 #[derive(Debug, Clone)]
 pub struct Network {
     grid: Grid,
     level_free: Vec<Cell>,
+    cities: Vec<CityStations>,
     pub(crate) nodes: Vec<Node>,
     /// For each numbered cell, its place under each heading.
     pub(crate) cell_places: Vec<[PlaceId; 4]>,
@@ -95,6 +109,7 @@ impl Network {
             cell_numbers: vec![NONE; grid.tiles().len() + 1],
             grid,
             level_free,
+            cities: Vec::new(),
             nodes: Vec::new(),
             cell_places: Vec::new(),
             is_station: Vec::new(),
@@ -105,6 +120,33 @@ impl Network {
         network.number_by_runs();
         network.link_moves_and_runs();
         Ok(network)
+    }
+
+    /// Prepares `grid` for lines between `cities`.
+    pub fn with_cities(grid: Grid, cities: Vec<CityStations>, level_free: Vec<Cell>) -> Result<Self> {
+        Self::with_cities_and(grid, cities, Vec::new(), level_free)
+    }
+
+    /// The same, with further stations.
+    pub(crate) fn with_cities_and(
+        grid: Grid,
+        cities: Vec<CityStations>,
+        mut stations: Vec<Cell>,
+        level_free: Vec<Cell>,
+    ) -> Result<Self> {
+        for (number, city) in cities.iter().enumerate() {
+            ensure!(!city.stations.is_empty(), Scene, "city {number} has no station");
+            ensure!(city.orientation < 4, Scene, "the orientation of city {number} must be 0 to 3");
+            for &cell in &city.stations {
+                ensure!(
+                    grid.tile(cell) != 0,
+                    Scene,
+                    "the station {cell} of city {number} is not on the rails"
+                );
+                stations.push(cell);
+            }
+        }
+        Ok(Self { cities, ..Self::new(grid, &stations, level_free)? })
     }
 
     /// Makes a node of each place that has an exit, can be entered or lies in a station.
@@ -232,6 +274,11 @@ impl Network {
     /// The crossings whose two axes do not block each other.
     pub fn level_free(&self) -> &[Cell] {
         &self.level_free
+    }
+
+    /// The cities between which lines are drawn, if they are known.
+    pub fn cities(&self) -> &[CityStations] {
+        &self.cities
     }
 
     pub(crate) fn run_count(&self) -> usize {

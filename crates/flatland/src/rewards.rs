@@ -63,6 +63,30 @@ impl Penalties {
         collision_factor: 250.0,
     };
 
+    /// The kinds of penalty in the order of [`Penalties::terms`], under the reference's names.
+    pub const TERMS: [&str; 7] = [
+        "target_late_arrival",
+        "cancellation",
+        "target_not_reached",
+        "intermediate_not_served",
+        "intermediate_late_arrival",
+        "intermediate_early_departure",
+        "collision",
+    ];
+
+    /// What a train pays for the step that `world` has just taken, by kind. Its reward is the sum.
+    #[inline]
+    pub fn terms(&self, world: &World, handle: usize) -> [f64; 7] {
+        let train = &world.trains()[handle];
+        let ends =
+            train.event() == Some(Event::Arrived) || (world.is_over() && train.state() != TrainState::Done);
+        let mut terms = if ends { self.settle(world, handle) } else { [0.0; 7] };
+        if let Some(Event::Collided { speed }) = train.event() {
+            terms[6] -= speed * self.collision_factor;
+        }
+        terms
+    }
+
     /// Each factor with its name.
     pub(crate) fn factors_mut(&mut self) -> [(&'static str, &mut f64); 7] {
         [
@@ -89,19 +113,21 @@ impl Penalties {
 
     /// What a train pays when its journey ends, at its target or with the episode.
     #[cold]
-    fn settle(&self, world: &World, handle: usize) -> f64 {
+    fn settle(&self, world: &World, handle: usize) -> [f64; 7] {
         let (train, journey) = (&world.trains()[handle], &world.scene().journeys()[handle]);
         let time_left = journey.latest_arrival.saturating_sub(world.elapsed_steps().into());
-        let ending = match train.state() {
-            TrainState::Done => time_left.min(0) as f64,
+        let (mut overdue, mut cancelled, mut unfinished) = (0.0, 0.0, 0.0);
+        match train.state() {
+            TrainState::Done => overdue = time_left.min(0) as f64,
             state if state.is_off_map() => {
-                -self.cancellation_factor * (world.travel_time(handle) as f64 + self.cancellation_time_buffer)
+                cancelled -= self.cancellation_factor
+                    * (world.travel_time(handle) as f64 + self.cancellation_time_buffer)
             }
             _ => {
                 let slack = time_left.saturating_sub(world.travel_time(handle));
-                (slack as f64).min(-self.target_not_reached_minimum_penalty)
+                unfinished += (slack as f64).min(-self.target_not_reached_minimum_penalty)
             }
-        };
+        }
         // Each kind is summed apart, as in the reference, so that rounding agrees.
         let (mut unserved, mut late, mut early) = (0.0, 0.0, 0.0);
         for stop in &journey.stops {
@@ -111,7 +137,7 @@ impl Penalties {
                 None => {}
             }
         }
-        ending + unserved + late + early
+        [overdue, cancelled, unfinished, unserved, late, early, 0.0]
     }
 
     /// The penalties for lateness and earliness of the best visit to a place where the train ever halted.
@@ -138,14 +164,8 @@ impl Rewards for Penalties {
 
     fn assign(&self, world: &World, rewards: &mut [f64]) {
         for (handle, (train, reward)) in world.trains().iter().zip(rewards).enumerate() {
-            *reward = match train.event() {
-                None => 0.0,
-                Some(Event::Arrived) => self.settle(world, handle),
-                Some(Event::Collided { speed }) => 0.0 - speed * self.collision_factor,
-            };
-            if world.is_over() && train.state() != TrainState::Done {
-                *reward += self.settle(world, handle);
-            }
+            let is_free = train.event().is_none() && !world.is_over();
+            *reward = if is_free { 0.0 } else { self.terms(world, handle).iter().sum() };
         }
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, Result, ensure};
 use crate::grid::{Cell, Grid, Place};
 use crate::malfunction::MalfunctionRule;
-use crate::network::{Distances, Network};
+use crate::network::{CityStations, Distances, Network};
 use crate::speed::Fraction;
 
 /// The most trains in a world. The largest competition had 6,256.
@@ -193,13 +193,16 @@ struct SceneParts {
     journeys: Vec<Journey>,
     max_steps: u32,
     malfunctions: Vec<MalfunctionRule>,
+    #[serde(default)]
+    cities: Vec<CityStations>,
 }
 
 impl TryFrom<SceneParts> for Scene {
     type Error = Error;
 
     fn try_from(parts: SceneParts) -> Result<Self> {
-        let network = Network::new(parts.grid, &stations(&parts.journeys), parts.level_free)?;
+        let network =
+            Network::with_cities_and(parts.grid, parts.cities, stations(&parts.journeys), parts.level_free)?;
         Self::new(network, parts.journeys, parts.max_steps, parts.malfunctions)
     }
 }
@@ -207,6 +210,6 @@ impl TryFrom<SceneParts> for Scene {
 impl From<Scene> for SceneParts {
     fn from(Scene { network, journeys, max_steps, malfunctions, .. }: Scene) -> Self {
         let (grid, level_free) = (network.grid().clone(), network.level_free().to_vec());
-        Self { grid, level_free, journeys, max_steps, malfunctions }
+        Self { grid, level_free, journeys, max_steps, malfunctions, cities: network.cities().to_vec() }
     }
 }

@@ -29,7 +29,7 @@ impl Action {
     /// Every action, at the index of its number.
     pub const ALL: [Self; 5] = [Self::Nothing, Self::Left, Self::Forward, Self::Right, Self::Stop];
 
-    fn is_move(self) -> bool {
+    pub(crate) fn is_move(self) -> bool {
         matches!(self, Self::Left | Self::Forward | Self::Right)
     }
 
@@ -299,6 +299,11 @@ impl Train {
             || (self.state.is_on_map() && self.leaves_cell_at(self.max_speed))
     }
 
+    /// Whether it needs more than one step to stop from full speed.
+    pub(crate) fn brakes_slowly(&self) -> bool {
+        self.max_speed + self.braking > 0
+    }
+
     /// The whole steps that it needs for `cells` cells at full speed.
     pub(crate) fn travel_time(&self, cells: u32) -> i64 {
         let ticks = u128::from(cells) * self.ticks_per_cell as u128;
@@ -357,7 +362,7 @@ impl Train {
         self.malfunction == 0 && is_driven && keeps_rolling
     }
 
-    fn is_due(&self, now: u32) -> bool {
+    pub(crate) fn is_due(&self, now: u32) -> bool {
         i64::from(now) >= self.earliest_departure
     }
 

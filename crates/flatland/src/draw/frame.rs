@@ -23,7 +23,7 @@ pub struct Drawing {
 }
 
 /// Where cells are in the picture.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct Frame {
     first: Cell,
     rows: usize,

@@ -34,9 +34,19 @@ impl Renderer {
         Ok(Self { frame: Frame::new(&drawing, dimensions)?, drawing, tools: None, map: None })
     }
 
+    /// Refuses a map that the drawing does not fit.
+    pub fn check(&self, dimensions: Dimensions) -> Result<()> {
+        Frame::new(&self.drawing, dimensions).map(drop)
+    }
+
     /// Forgets the map, before another episode.
-    pub fn start(&mut self) {
+    pub fn start(&mut self, dimensions: Dimensions) -> Result<()> {
+        let frame = Frame::new(&self.drawing, dimensions)?;
+        if frame != self.frame {
+            (self.frame, self.tools) = (frame, None);
+        }
         self.map = None;
+        Ok(())
     }
 
     pub fn render(&mut self, world: &World) -> Result<Canvas> {
@@ -48,7 +58,7 @@ impl Renderer {
             Map::new(Canvas::new(width, height + legend.height(), color::PAPER), frame, world.scene())
         });
         let mut canvas = map.canvas().clone();
-        if let Some(handle) = self.drawing.tree {
+        if let Some(handle) = self.drawing.tree.filter(|&handle| handle < world.trains().len()) {
             let cells = tree_cells(world, handle, self.drawing.tree_depth)?;
             cells.into_iter().for_each(|cell| map.highlight(&mut canvas, world.scene(), cell, TREE));
         }

@@ -1,17 +1,17 @@
 //! Builds envs from the arguments of `Flatland-v0`.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use envyard_core::{Args, Arguments, Blueprint, ErrorKind, Result, Value, bail, error};
 
-use super::scenarios::Scenarios;
+use super::episode_arguments::{self, Sources};
+use super::infos::ExtraInfo;
+use super::source::Source;
 use super::state::Flatland;
-use crate::generate::{DEFAULT_DIMENSIONS, default_speed_ratios};
-use crate::malfunction::{MalfunctionChanges, default_malfunctions};
 use crate::{
-    ComplexRails, Dimensions, Evaluator, Fraction, Generator, GlobalObserver, MalfunctionRule, NoObserver,
-    Penalties, Procedural, RailGenerator, RandomRails, SparseRails, Traction, TreeFormat, TreeObserver,
+    Dimensions, Fraction, GlobalObserver, NoObserver, Penalties, Traction, TreeFormat, TreeObserver,
     TreeOptions, fraction_from_float,
 };
 
@@ -22,48 +22,66 @@ const COST_PER_TRAIN: Duration = Duration::from_nanos(150);
 
 /// How to build `Flatland-v0` from arguments. `docs/flatland.md` lists them.
 pub fn blueprint(arguments: &Arguments) -> Result<Blueprint> {
-    let scenarios = Scenarios::of_pool(arguments)?;
-    let first =
-        arguments.construct(arguments.first_env, &|args| Flatland::in_pool(args, &scenarios, None))?;
-    let step_cost = COST_PER_TRAIN * first.setup.actions.len() as u32;
-    // With equal arguments, all worlds of a scenario share one scene.
-    let shared = arguments.each.is_empty().then_some(first.setup.generator);
+    let (sources, first_env) = (Arc::new(Sources::default()), arguments.first_env);
+    // They are made now, so a later edit of a file changes none of the pool's worlds.
+    let source_of = |world| {
+        let source = sources.make(&episode_arguments::among(&mut Args::new(&arguments.of(world))), None);
+        source.map_err(|error| if arguments.each.is_empty() { error } else { error.at_env(world) })
+    };
+    let each: Vec<_> =
+        (first_env..).take(arguments.each.len().max(1)).map(source_of).collect::<Result<_>>()?;
+    let largest = each.iter().map(|source| source.largest()).fold(each[0].largest(), Dimensions::max);
+    // A later shard cannot know what the worlds before it play, and must not repeat them.
+    let firsts = if first_env == 0 { first_players(&each) } else { HashSet::new() };
     let arguments = arguments.clone();
-    let build = move |world| {
-        let mut env =
-            arguments.construct(world, &|args| Flatland::in_pool(args, &scenarios, shared.as_ref()))?;
-        env.setup.is_repeat = scenarios.is_repeat(world);
+    let build = move |world: usize| {
+        let source = &each[(world - first_env) % each.len()];
+        let construct = |args: &mut Args| Flatland::in_pool(args, sources.clone(), source.clone(), largest);
+        let mut env = arguments.construct(world, &construct)?;
+        (env.setup.index, env.setup.is_repeat) = (world, !firsts.contains(&world));
         Ok(env)
     };
+    let step_cost = COST_PER_TRAIN * build(first_env)?.setup.largest.trains as u32;
     let blueprint = Blueprint::of_worlds(build).step_cost(step_cost);
     Ok(Blueprint { ends_at_limit: true, checked_by_env: vec!["scenario".into()], ..blueprint })
+}
+
+/// The worlds that are the first to begin with their scenario. `each` has a source for each world, or one for all.
+fn first_players(each: &[Arc<Source>]) -> HashSet<usize> {
+    let (worlds, mut seen) = (if each.len() == 1 { each[0].maps.len() } else { each.len() }, HashSet::new());
+    let is_first = |&world: &usize| {
+        let source = &each[world % each.len()];
+        let scenario = source.scenario(world % source.maps.len()).filter(|_| !source.is_in_random_order);
+        scenario.is_some_and(|scenario| seen.insert(scenario.fingerprint()))
+    };
+    (0..worlds).filter(is_first).collect()
 }
 
 impl Flatland {
     /// Reads the arguments of `Flatland-v0`. An env of your own can start here, and then replace a part.
     pub fn from_args(args: &mut Args) -> Result<Self> {
-        Self::in_pool(args, &Scenarios::default(), None)
+        let sources = Arc::new(Sources::default());
+        let source = sources.make(&episode_arguments::among(args), None)?;
+        Self::in_pool(args, sources, source.clone(), source.largest())
     }
 
-    fn in_pool(args: &mut Args, scenarios: &Scenarios, shared: Option<&Arc<dyn Generator>>) -> Result<Self> {
-        let (changes, evaluator) = (malfunction_changes(args)?, args.read("evaluator", evaluator)?);
-        let generator: Arc<dyn Generator> = match (args.read("scenario", Value::as_str)?, shared) {
-            (Some(_), Some(shared)) => shared.clone(),
-            (Some(path), None) => {
-                let mut scenario = scenarios.get(path)?;
-                if changes != MalfunctionChanges::default() {
-                    scenario = Arc::new(scenario.with_changed_malfunctions(changes)?);
-                }
-                if let Some(evaluator) = evaluator {
-                    scenario = Arc::new(scenario.as_evaluated(evaluator)?);
-                }
-                scenario
-            }
-            (None, _) if evaluator.is_some() => {
-                bail!(InvalidArgument, "`evaluator` needs a `scenario`; save_scenario makes one of any world")
-            }
-            (None, _) => Arc::new(procedural(args, changes.applied_to(default_malfunctions()))?),
-        };
+    /// `largest` holds the episodes of all the pool's worlds.
+    fn in_pool(
+        args: &mut Args,
+        sources: Arc<Sources>,
+        source: Arc<Source>,
+        largest: Dimensions,
+    ) -> Result<Self> {
+        episode_arguments::among(args);
+        let trains = count_or(args, "max_agents", largest.trains)?;
+        crate::scene::check_train_count(trains)
+            .map_err(|cause| error!(InvalidArgument, "max_agents: {cause}"))?;
+        let mut env = Self::on(sources, source, Dimensions { trains, ..largest });
+        let names = |given: &Value| given.as_items()?.iter().map(ExtraInfo::from_name).collect();
+        env.setup.extra_infos = args.read("extra_infos", names)?.unwrap_or_default();
+        if args.bool("skip_to_choice", false)? {
+            env = env.skipping_to_choices();
+        }
         let defaults = Traction::default();
         let traction = Traction {
             acceleration_delta: args
@@ -72,8 +90,7 @@ impl Flatland {
             braking_delta: args.read("braking_delta", fraction)?.unwrap_or(defaults.braking_delta),
         };
         let rewards = args.read("rewards", penalties)?.unwrap_or_default();
-        let env =
-            with_observation(Self::new(generator).with_rewards(rewards).with_traction(traction)?, args)?;
+        let env = with_observation(env.with_rewards(rewards).with_traction(traction)?, args)?;
         let mut env = with_render_mode(env, args)?;
         // As for other envs, -1 asks for no limit beside the env's own endings.
         let limit = |value: &Value| (*value != Value::Int(-1)).then(|| step_limit(value)).transpose();
@@ -87,13 +104,13 @@ impl Flatland {
     }
 }
 
-fn count<T: TryFrom<i64>>(value: &Value) -> Result<T> {
+pub(super) fn count<T: TryFrom<i64>>(value: &Value) -> Result<T> {
     let number = value.as_int()?;
     let problem = if number < 0 { "negative" } else { "too large" };
     T::try_from(number).map_err(|_| error!(InvalidArgument, "{number} is {problem}"))
 }
 
-fn count_or<T: TryFrom<i64>>(args: &mut Args, name: &'static str, default: T) -> Result<T> {
+pub(super) fn count_or<T: TryFrom<i64>>(args: &mut Args, name: &'static str, default: T) -> Result<T> {
     Ok(args.read(name, count)?.unwrap_or(default))
 }
 
@@ -114,85 +131,6 @@ pub(super) fn fraction(value: &Value) -> Result<Fraction> {
             |_| Err(error!(InvalidArgument, "{text:?} is not a number")),
             |ratio| Ok(Fraction::new((*ratio.numer()).into(), (*ratio.denom()).into())),
         ),
-    }
-}
-
-fn evaluator(name: &Value) -> Result<Evaluator> {
-    match name.as_str()? {
-        "online" => Ok(Evaluator::Online),
-        "offline" => Ok(Evaluator::Offline),
-        other => bail!(InvalidArgument, "expected \"online\" or \"offline\", got {other:?}"),
-    }
-}
-
-fn malfunction_changes(args: &mut Args) -> Result<MalfunctionChanges> {
-    let min_duration = args.read("malfunction_duration_min", count)?;
-    let max_duration = args.read("malfunction_duration_max", count)?;
-    // As in the reference, an explicit `None` turns malfunctions off.
-    let is_none = args.value("malfunction_interval") == Some(&Value::None);
-    let rate = match args.read("malfunction_interval", Value::as_float)?.or(is_none.then_some(0.0)) {
-        None => None,
-        Some(0.0) => Some(0.0),
-        Some(interval) if interval > 0.0 => Some(1.0 / interval),
-        Some(interval) => bail!(InvalidArgument, "malfunction_interval must not be {interval}"),
-    };
-    Ok(MalfunctionChanges { rate, min_duration, max_duration })
-}
-
-fn procedural(args: &mut Args, malfunctions: MalfunctionRule) -> Result<Procedural> {
-    let dimensions = Dimensions {
-        trains: count_or(args, "n_agents", DEFAULT_DIMENSIONS.trains)?,
-        width: count_or(args, "x_dim", DEFAULT_DIMENSIONS.width)?,
-        height: count_or(args, "y_dim", DEFAULT_DIMENSIONS.height)?,
-    };
-    let rails: Box<dyn RailGenerator> = match args.read("rail_generator", Value::as_str)?.unwrap_or("sparse")
-    {
-        "sparse" => Box::new(sparse_rails(args)?),
-        "complex" => Box::new(complex_rails(args)?),
-        "random" => Box::new(args.read("cell_type_relative_proportion", random_rails)?.unwrap_or_default()),
-        other => bail!(
-            InvalidArgument,
-            "rail_generator must be \"sparse\", \"complex\" or \"random\", not {other:?}"
-        ),
-    };
-    let speed_ratios = args.read("speed_ratios", |ratios| {
-        ratios.as_dict()?.iter().map(|(speed, share)| Ok((fraction(speed)?, share.as_float()?))).collect()
-    })?;
-    let speed_ratios: Vec<_> = speed_ratios.unwrap_or_else(default_speed_ratios);
-    Ok(Procedural::new(rails, dimensions, &speed_ratios, vec![malfunctions])?)
-}
-
-fn sparse_rails(args: &mut Args) -> Result<SparseRails> {
-    let default = SparseRails::default();
-    Ok(SparseRails {
-        n_cities: count_or(args, "n_cities", default.n_cities)?,
-        grid_mode: args.bool("grid_mode", default.grid_mode)?,
-        max_rails_between_cities: count_or(
-            args,
-            "max_rails_between_cities",
-            default.max_rails_between_cities,
-        )?,
-        max_rail_pairs_in_city: count_or(args, "max_rail_pairs_in_city", default.max_rail_pairs_in_city)?,
-        p_level_free: args.read("p_level_free", Value::as_float)?.unwrap_or(default.p_level_free),
-        line_length: count_or(args, "line_length", default.line_length)?,
-    })
-}
-
-fn complex_rails(args: &mut Args) -> Result<ComplexRails> {
-    let default = ComplexRails::default();
-    Ok(ComplexRails {
-        nr_start_goal: args.read("nr_start_goal", count)?,
-        min_dist: count_or(args, "min_dist", default.min_dist)?,
-        max_dist: count_or(args, "max_dist", default.max_dist)?,
-        nr_extra: count_or(args, "nr_extra", default.nr_extra)?,
-    })
-}
-
-fn random_rails(weights: &Value) -> Result<RandomRails> {
-    let weights = weights.to_array(envyard_core::DType::Float64)?;
-    match weights.as_slice::<f64>()?.try_into() {
-        Ok(cell_type_relative_proportion) => Ok(RandomRails { cell_type_relative_proportion }),
-        Err(_) => bail!(InvalidArgument, "expected 11 weights, got {}", weights.len()),
     }
 }
 
@@ -249,7 +187,12 @@ fn with_observation(env: Flatland, args: &mut Args) -> Result<Flatland> {
         "normalized" => TreeFormat::Normalized,
         "tree" => TreeFormat::Nodes,
         "split_tree" => TreeFormat::Split,
-        "global" => return env.with_observer(GlobalObserver::default()),
+        "global" => {
+            let Dimensions { height, width, .. } = env.setup.largest;
+            let (height, width) = (count_or(args, "max_y_dim", height)?, count_or(args, "max_x_dim", width)?);
+            crate::grid::check_size(height, width)?;
+            return env.with_sizes(height, width).with_observer(GlobalObserver::padded(height, width));
+        }
         "none" => return env.with_observer(NoObserver),
         other => bail!(
             InvalidArgument,

@@ -19,7 +19,7 @@ impl Memory {
     pub fn new(steps: usize, parts: &[Part], world: &World, observer: &mut dyn Observer) -> Self {
         let rings = parts.iter().map(|part| vec![0.0; world.trains().len() * steps * part.size()]).collect();
         let mut memory = Self { steps, newest: 1 % steps, rings };
-        memory.record(world, observer);
+        memory.record(world, observer, |handle| world.trains()[handle].state() != TrainState::Done);
         for (rings, size) in memory.rings.iter_mut().zip(parts.iter().map(Part::size)).filter(|it| it.1 > 0) {
             for ring in rings.chunks_mut(steps * size) {
                 (1..steps).for_each(|step| ring.copy_within(..size, step * size));
@@ -33,17 +33,14 @@ impl Memory {
         self.steps == steps && self.newest < steps && self.rings.iter().map(Vec::len).eq(sizes)
     }
 
-    pub fn record(&mut self, world: &World, observer: &mut dyn Observer) {
+    pub fn record(&mut self, world: &World, observer: &mut dyn Observer, is_seen: impl Fn(usize) -> bool) {
         self.newest = (self.newest + self.steps - 1) % self.steps;
         let trains = world.trains();
         for (part, rings) in self.rings.iter_mut().enumerate() {
             let size = rings.len() / trains.len() / self.steps;
-            for (handle, train) in trains.iter().enumerate() {
-                // A train is last seen on the step of its arrival.
-                if train.state() != TrainState::Done || train.event().is_some() {
-                    let slot = &mut rings[(handle * self.steps + self.newest) * size..][..size];
-                    observer.write(world, handle, part, slot);
-                }
+            for handle in (0..trains.len()).filter(|&handle| is_seen(handle)) {
+                let slot = &mut rings[(handle * self.steps + self.newest) * size..][..size];
+                observer.write(world, handle, part, slot);
             }
         }
     }

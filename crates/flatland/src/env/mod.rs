@@ -2,14 +2,18 @@
 
 mod arguments;
 mod episode;
+mod episode_arguments;
 mod export;
 mod history;
+mod infos;
 mod memory;
 mod reset;
 mod scenarios;
 mod settings;
 mod setup;
+mod source;
 mod state;
+mod stations;
 mod views;
 
 use envyard_core::{
@@ -20,14 +24,12 @@ use envyard_core::{
 use self::arguments::RENDER_MODES;
 pub use self::arguments::blueprint;
 use self::episode::Episode;
-use self::history::History;
-use self::memory::Memory;
 pub use self::state::Flatland;
-use crate::{Action, Evaluator, Part, Rewards, Scenario, TrainState};
+use crate::{Action, Part, TrainState};
 
 impl MultiAgentEnv for Flatland {
     fn agents(&self) -> Vec<Value> {
-        (0..self.setup.actions.len() as i64).map(Value::Int).collect()
+        (0..self.setup.largest.trains as i64).map(Value::Int).collect()
     }
 
     fn spaces(&self) -> (Vec<Space>, Vec<Space>) {
@@ -44,23 +46,16 @@ impl MultiAgentEnv for Flatland {
     }
 
     fn reset(&mut self, turn: &mut Turn, context: &mut Context) -> Result<()> {
-        let (mut world, rails_rng) = self.next_world(context)?;
+        let (mut world, map) = self.next_world(context)?;
         self.max_steps().map_or(Ok(()), |steps| world.set_max_steps(steps))?;
-        let setup = &mut self.setup;
-        setup.start(&world)?;
-        for (handle, train) in world.trains().iter().enumerate() {
+        let episode = self.episode.insert(Episode::new(world, map, &mut self.setup)?);
+        self.has_outdated_rails = false;
+        for (handle, train) in episode.world.trains().iter().enumerate() {
             if train.state() != TrainState::Done {
                 turn.join(handle)?;
             }
         }
-        let (parts, returns) = (setup.parts.clone(), vec![0.0; world.trains().len()]);
-        let memory =
-            setup.step_memory.map(|k| Memory::new(k, &parts, &world, setup.prepared_observer(&world)));
-        let history = Some(History::new(&world));
-        let is_uncapped = setup.generator.scenario().and_then(Scenario::evaluator) == Some(Evaluator::Online);
-        self.episode
-            .insert(Episode { world, returns, memory, rails_rng, history, is_uncapped })
-            .write_infos(context);
+        infos::write(episode, &mut self.setup, context);
         Ok(())
     }
 
@@ -70,25 +65,18 @@ impl MultiAgentEnv for Flatland {
             let number = if turn.is_live(handle) { turn.action(handle)?.discrete()? } else { 0 };
             *action = Action::ALL.get(number as usize).copied().unwrap_or_default();
         }
-        episode.history.iter_mut().for_each(|history| history.record(&setup.actions));
-        let world = &mut episode.world;
-        world.step(setup.actions.iter().copied());
-        setup.is_prepared = false;
-        match &written.penalties {
-            Some(penalties) => penalties.assign(world, &mut setup.earned),
-            None => setup.rewards.assign(world, &mut setup.earned),
+        episode.step(setup, written.penalties.as_ref());
+        let world = &episode.world;
+        if let Some(memory) = &mut episode.memory {
+            memory.record(world, setup.prepared_observer(world), |handle| turn.is_live(handle));
         }
         for (handle, (train, &reward)) in world.trains().iter().zip(&setup.earned).enumerate() {
-            if turn.is_live(handle) {
-                episode.returns[handle] += reward;
-                turn.report(
-                    handle,
-                    Transition::new(reward, train.state() == TrainState::Done || world.is_over()),
-                );
-            }
+            turn.report(
+                handle,
+                Transition::new(reward, train.state() == TrainState::Done || world.is_over()),
+            );
         }
-        episode.remember(setup);
-        episode.write_infos(context);
+        infos::write(episode, setup, context);
         Ok(())
     }
 
@@ -97,6 +85,12 @@ impl MultiAgentEnv for Flatland {
         let Self { setup, episode: Some(Episode { world, memory, .. }), .. } = self else {
             return Err(not_reset());
         };
+        if agent >= world.trains().len() {
+            return Err(Error::new(
+                ErrorKind::InvalidState,
+                "a train is reported that the episode does not have",
+            ));
+        }
         for part in 0..setup.parts.len() {
             match memory {
                 Some(memory) => memory.write(agent, part, out.next_leaf()?),
@@ -137,14 +131,27 @@ impl MultiAgentEnv for Flatland {
             (Access::Set(value), _) => self.write_setting(name, value).map(|()| Value::None),
             (Access::Get, Some(value)) => Ok(value),
             (Access::Call([], named), Some(value)) if named.is_empty() => Ok(value),
+            // The pool's masks have a row for every possible agent.
+            _ if name == "action_masks" => {
+                views::action_masks(self.world().ok_or_else(not_reset)?, self.setup.largest.trains)
+            }
             _ => views::read(self.episode.as_ref(), name, access),
         }
     }
 
     fn restore(&mut self, mut saved: Self) -> Result<()> {
         let refusal = |error: Error| error.with_kind(ErrorKind::Snapshot);
-        self.check_saved(&saved).map_err(refusal)?;
-        if let Some(Episode { world, .. }) = &mut saved.episode {
+        let is_under_ours =
+            saved.episode_arguments == self.episode_arguments && saved.scenario == self.scenario;
+        let source = match is_under_ours {
+            true => self.setup.source.clone(),
+            false => self.source_under(&saved.episode_arguments).map_err(refusal)?,
+        };
+        self.check_saved(&saved, &source).map_err(refusal)?;
+        if let Some(Episode { world, map, scenario_path, .. }) = &mut saved.episode {
+            if !saved.has_outdated_rails {
+                *scenario_path = source.files.get(*map).map(|file| file.path.clone());
+            }
             // In a snapshot of envyard 0.1.0, `max_episode_steps` has not reached the scene.
             if let Some(steps) = saved.written.max_steps.or(self.setup.max_steps).filter(|_| !world.is_over())
             {
@@ -153,6 +160,9 @@ impl MultiAgentEnv for Flatland {
             self.setup.start(world).map_err(refusal)?;
         }
         (self.episode, self.written) = (saved.episode, saved.written);
+        (self.episode_arguments, self.has_outdated_rails) =
+            (saved.episode_arguments, saved.has_outdated_rails);
+        (self.scenario, self.setup.source) = (source.fingerprint(), source);
         Ok(())
     }
 }

@@ -35,52 +35,64 @@ impl Redraw {
         };
         // PettingZoo's API test resets every env with `{"options": 1}`.
         let _ = ["random_seed", "options"].map(|name| args.value(name));
+        if let Some((name, _)) = super::episode_arguments::among(&mut Args::new(options)).iter().next() {
+            bail!(
+                InvalidArgument,
+                "`{}` is no reset option: write it to `episode_arguments`",
+                name.as_name()
+            );
+        }
         args.finish().map(|()| redraw).map_err(|cause| cause.context("the options of reset"))
     }
 }
 
 impl Flatland {
-    /// The next episode's world, and the stream from which its rails were drawn.
-    pub(super) fn next_world(&self, context: &mut Context) -> Result<(World, Option<RandomState>)> {
+    /// The next episode's world, and which of the source's maps it is played on.
+    pub(super) fn next_world(&self, context: &mut Context) -> Result<(World, usize)> {
         let redraw = context.options.map_or(Ok(Redraw::Everything), Redraw::from_options)?;
-        let (generator, traction) = (&self.setup.generator, self.traction());
-        let rng = match (context.seed, &self.episode) {
-            (Some(seed), _) => {
-                // The reference takes its seed modulo 2^64.
-                let low = seed.words().iter().take(2).rev().fold(0, |low, &word| low << 32 | u64::from(word));
-                RandomState::from_flatland_seed(low)
-            }
+        let (source, traction) = (&self.setup.source, self.traction());
+        // The reference takes its seed modulo 2^64.
+        let seed = context
+            .seed
+            .map(|seed| seed.words().iter().take(2).rev().fold(0, |low, &word| low << 32 | u64::from(word)));
+        let rng = match (seed, &self.episode) {
+            (Some(seed), _) => RandomState::from_flatland_seed(seed),
             (None, Some(last)) => last.world.rng().clone(),
             (None, None) => RandomState::from_flatland_seed(context.rng.next_u64()),
         };
-        match (redraw, &self.episode) {
-            (Redraw::Nothing, Some(last)) => {
-                Ok((last.world.restarted(traction, rng)?, last.rails_rng.clone()))
-            }
+        let last = self.episode.as_ref().filter(|_| !self.has_outdated_rails);
+        let count = source.maps.len();
+        let map = match (last, seed) {
+            (Some(last), _) if redraw != Redraw::Everything => last.map,
+            _ if source.is_in_random_order => context.rng.up_to(count as u64 - 1) as usize,
+            (_, Some(seed)) => (seed % count as u64) as usize,
+            (Some(last), None) => (last.map + 1) % count,
+            (None, None) => self.setup.index % count,
+        };
+        let generator = source.maps[map].generator(context.rng);
+        let world = match (redraw, last) {
+            (Redraw::Nothing, Some(last)) => last.world.restarted(traction, rng)?,
             (Redraw::Schedule, Some(last)) if generator.scenario().is_none() => {
-                let Some(rails_rng) = &last.rails_rng else {
-                    bail!(
-                        InvalidState,
-                        "regenerate_rail=False needs the map's cities, which a snapshot of envyard 0.1.0 lacks: \
-                         add regenerate_schedule=False, or reset once without it"
-                    )
-                };
-                Ok((
-                    generator.generate_on_same_rails(traction, rails_rng.clone(), rng)?,
-                    Some(rails_rng.clone()),
-                ))
+                let with_cities =
+                    last.rails_rng.clone().map(|rng| generator.generate(traction, rng)).transpose()?;
+                generator.generate_on_same_rails(
+                    with_cities.as_ref().unwrap_or(&last.world).scene(),
+                    traction,
+                    rng,
+                )?
             }
-            (_, last) => {
-                let rails_rng = generator.scenario().is_none().then(|| rng.clone());
-                let mut world = match context.seed.is_none() && last.is_none() && !self.setup.is_repeat {
+            _ => {
+                let is_first = self.episode.is_none() && self.episode_arguments.get("scenario").is_none();
+                let world = match seed.is_none() && is_first && !self.setup.is_repeat {
                     true => generator.generate_unseeded(traction, rng),
                     false => generator.generate(traction, rng),
                 }?;
-                if redraw == Redraw::Nothing && world.elapsed_steps() > 0 {
-                    world = world.restarted(traction, world.rng().clone())?;
+                match redraw == Redraw::Nothing && world.elapsed_steps() > 0 {
+                    true => world.restarted(traction, world.rng().clone())?,
+                    false => world,
                 }
-                Ok((world, rails_rng))
             }
-        }
+        };
+        Ok((world, map))
     }
 }

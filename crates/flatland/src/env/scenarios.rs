@@ -1,42 +1,69 @@
-//! The scenario files of a pool's worlds.
+//! The scenario files that an argument names.
 
-use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Weak};
+use std::time::SystemTime;
 
-use envyard_core::{Arguments, Result, Value};
+use envyard_core::{Result, Value, bail, error};
 
 use crate::Scenario;
 
-/// Each file is read once, when the pool is made, so a later edit changes none of its worlds.
-#[derive(Default)]
-pub(super) struct Scenarios {
-    by_path: HashMap<String, Arc<Scenario>>,
-    /// The worlds that are the first to play their scenario.
-    first_worlds: HashSet<usize>,
+#[derive(Clone)]
+pub(super) struct File {
+    pub path: String,
+    pub scenario: Arc<Scenario>,
 }
 
+/// When a file was last written, and its length.
+type Version = Option<(SystemTime, u64)>;
+
+/// The files that some world of a pool plays. Each is read once, unless it has been changed since.
+#[derive(Default)]
+pub(super) struct Scenarios(HashMap<(PathBuf, Version), Weak<Scenario>>);
+
 impl Scenarios {
-    pub fn of_pool(arguments: &Arguments) -> Result<Self> {
-        let (mut scenarios, mut seen) = (Self::default(), HashSet::new());
-        for world in (arguments.first_env..).take(arguments.each.len().max(1)) {
-            let given = arguments.of(world);
-            let Some(Value::Text(path)) = given.get("scenario") else { continue };
-            let scenario = scenarios.get(path).map_err(|error| error.at_env(world))?;
-            // A later shard cannot know what the worlds before it play, and must not repeat them.
-            if seen.insert(scenario.fingerprint().to_owned()) && arguments.first_env == 0 {
-                scenarios.first_worlds.insert(world);
+    /// Reads a file, the files in a folder, or a list of either.
+    pub fn named_by(&mut self, given: &Value) -> Result<Vec<File>> {
+        let mut paths = Vec::new();
+        for name in given.as_items().unwrap_or(std::slice::from_ref(given)) {
+            let (path, first) = (Path::new(name.as_str()?), paths.len());
+            if !path.is_dir() {
+                paths.push(path.to_owned());
+                continue;
             }
-            scenarios.by_path.insert(path.clone(), scenario);
+            collect_files(path, &mut paths)
+                .map_err(|cause| error!(InvalidArgument, "cannot read the folder {name}: {cause}"))?;
+            if paths.len() == first {
+                bail!(InvalidArgument, "the folder {name} has no .pkl or .mpk file");
+            }
+            paths[first..].sort();
         }
-        Ok(scenarios)
+        if paths.is_empty() {
+            bail!(InvalidArgument, "the list is empty");
+        }
+        self.0.retain(|_, scenario| scenario.strong_count() > 0);
+        paths.into_iter().map(|path| self.read(path)).collect()
     }
 
-    pub fn get(&self, path: &str) -> Result<Arc<Scenario>> {
-        self.by_path.get(path).cloned().map_or_else(|| Ok(Arc::new(Scenario::load(path)?)), Ok)
+    fn read(&mut self, path: PathBuf) -> Result<File> {
+        let version = path.metadata().and_then(|file| Ok((file.modified()?, file.len()))).ok();
+        let known = self.0.entry((path.clone(), version)).or_default();
+        let scenario = known.upgrade().map_or_else(|| Scenario::load(&path).map(Arc::new), Ok)?;
+        *known = Arc::downgrade(&scenario);
+        Ok(File { path: path.display().to_string(), scenario })
     }
+}
 
-    /// Whether an earlier world plays the same scenario.
-    pub fn is_repeat(&self, world: usize) -> bool {
-        !self.first_worlds.contains(&world)
+/// Links to folders are not followed, since they may form a loop.
+fn collect_files(folder: &Path, paths: &mut Vec<PathBuf>) -> std::io::Result<()> {
+    for entry in folder.read_dir()? {
+        let (is_folder, path) = entry.and_then(|entry| Ok((entry.file_type()?.is_dir(), entry.path())))?;
+        if is_folder {
+            collect_files(&path, paths)?;
+        } else if path.extension().is_some_and(|extension| extension == "pkl" || extension == "mpk") {
+            paths.push(path);
+        }
     }
+    Ok(())
 }

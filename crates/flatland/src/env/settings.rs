@@ -1,26 +1,35 @@
 //! The attributes of the reference's `RailEnv`: those that can be written, and why the others cannot.
 
-use envyard_core::{Dict, Result, Value, bail};
+use envyard_core::{Args, Dict, Result, Value, bail};
 
 use super::arguments::{fraction, penalties, step_limit};
+use super::episode_arguments::{among, have_same_rails};
 use super::state::Flatland;
 use super::views;
 use crate::speed::quotient;
-use crate::{Fraction, Traction};
+use crate::{Dimensions, Fraction, Traction};
+
+/// An attribute that stands for an episode argument: its name, the argument's, and its value.
+type Size = (&'static str, &'static str, fn(Dimensions) -> usize);
+
+const SIZES: [Size; 3] = [
+    ("number_of_agents", "n_agents", |size| size.trains),
+    ("width", "x_dim", |size| size.width),
+    ("height", "y_dim", |size| size.height),
+];
 
 /// The reference's other attributes, by what to do instead of writing them.
 const FIXED: &[(&[&str], &str)] = &[
-    (&["number_of_agents"], "make another env with `n_agents`, since the agents and spaces are fixed"),
-    (&["width", "height"], "make another env with `x_dim` and `y_dim`, since the spaces are fixed"),
+    (&["skip_to_choice"], "make the env with it"),
     (&["obs_builder"], "make the env with `observation`"),
     (&["np_random", "random_seed", "seed_history"], "call reset(seed=...)"),
     (
         &["malfunction_generator", "malfunction_process_data", "effects_generator"],
-        "make the env with `malfunction_interval`, `malfunction_duration_min` and `malfunction_duration_max`",
+        "write `malfunction_interval` and the durations to `episode_arguments`",
     ),
     (
         &["rail_generator", "line_generator", "timetable_generator"],
-        "make the env with `rail_generator` and its arguments, or with `scenario`",
+        "write `rail_generator` and its arguments, or `scenario`, to `episode_arguments`",
     ),
     (
         &["rail", "agents", "resource_map", "stations_links", "distance_map", "agent_positions"],
@@ -50,13 +59,17 @@ const FIXED: &[(&[&str], &str)] = &[
 impl Flatland {
     /// The value of a setting, if `name` is one.
     pub(super) fn read_setting(&self, name: &str) -> Option<Value> {
-        let size = self.setup.generator.dimensions();
+        if let Some(&(_, _, size)) = SIZES.iter().find(|size| size.0 == name) {
+            let source = &self.setup.source;
+            let current =
+                || size(self.world().map_or(source.largest(), |world| Dimensions::of(world.scene())));
+            return Some(Value::Int(source.fixed(size).unwrap_or_else(current) as i64));
+        }
         let speed = |speed: Fraction| quotient((*speed.numer()).into(), (*speed.denom()).into()).into();
         let limit = || self.max_steps().or(self.world().map(|world| world.scene().max_steps()));
         Some(match name {
-            "number_of_agents" => Value::Int(size.trains as i64),
-            "width" => Value::Int(size.width as i64),
-            "height" => Value::Int(size.height as i64),
+            "episode_arguments" => self.episode_arguments.clone().into(),
+            "skip_to_choice" => self.setup.skips_to_choice.into(),
             "_max_episode_steps" => limit().map_or(Value::None, |steps| Value::Int(steps.into())),
             "_elapsed_steps" => Value::Int(self.world().map_or(0, |world| world.elapsed_steps().into())),
             "acceleration_delta" => speed(self.traction().acceleration_delta),
@@ -71,10 +84,33 @@ impl Flatland {
         })
     }
 
-    /// Changes the episode under way and all later ones, or nothing.
+    /// Changes all later episodes, or nothing.
+    fn write_episode_arguments(&mut self, arguments: Dict) -> Result<()> {
+        let mut args = Args::new(&arguments);
+        among(&mut args);
+        args.finish()?;
+        let source = self.source_under(&arguments)?;
+        let is_new = !std::sync::Arc::ptr_eq(&source, &self.setup.source);
+        self.has_outdated_rails |= is_new && !have_same_rails(&source, &self.setup.source);
+        (self.scenario, self.setup.source, self.episode_arguments) =
+            (source.fingerprint(), source, arguments);
+        Ok(())
+    }
+
+    /// A write that is refused changes nothing.
     pub(super) fn write_setting(&mut self, name: &str, value: &Value) -> Result<()> {
+        if let Some(&(_, argument, size)) = SIZES.iter().find(|size| size.0 == name) {
+            if self.setup.source.fixed(size).is_some_and(|fixed| value.as_int().ok() == Some(fixed as i64)) {
+                return Ok(());
+            }
+            let written =
+                self.write_episode_arguments(self.episode_arguments.clone().with(argument, value.clone()));
+            return written.map_err(|cause| cause.context(format_args!("`{name}` cannot be set")));
+        }
         let (mut written, traction) = (self.written, self.traction());
         match name {
+            "episode_arguments" if *value == Value::None => return self.write_episode_arguments(Dict::new()),
+            "episode_arguments" => return self.write_episode_arguments(value.as_dict()?.clone()),
             "_max_episode_steps" => written.max_steps = Some(step_limit(value)?),
             "rewards" => written.penalties = Some(penalties(value)?),
             "acceleration_delta" => {
@@ -96,6 +132,7 @@ impl Flatland {
             written.traction.map_or(Ok(()), |traction| episode.world.set_traction(traction))?;
             written.max_steps.map_or(Ok(()), |steps| episode.world.set_max_steps(steps))?;
         }
+        self.setup.note_change_of_world();
         self.written = written;
         Ok(())
     }

@@ -3,7 +3,7 @@
 use envyard_core::{Access, Array, Dict, Element, Result, Value, bail, error};
 
 use super::episode::Episode;
-use crate::{Action, Cell, Place, Train, World};
+use crate::{Action, Cell, Place, Train, TrainState, World};
 
 /// The largest `distance_map`, in values: 4 GiB.
 const MAX_DISTANCE_MAP: usize = 1 << 30;
@@ -19,14 +19,15 @@ const VIEWS: &[(&str, View)] = &[
     ("trains", |it| trains(&it.world)),
     ("timetable", |it| timetable(&it.world)),
     ("distance_map", |it| distance_maps(&it.world, None)),
-    ("valid_actions", |it| by_action(&it.world, |_, next| next.is_some())),
-    ("action_masks", |it| by_action(&it.world, |_, next| next.is_some())),
+    ("valid_actions", |it| action_masks(&it.world, it.world.trains().len())),
+    ("action_masks", |it| action_masks(&it.world, it.world.trains().len())),
     ("next_places", |it| next_places(&it.world)),
-    ("action_distances", |it| {
-        let distance = |handle, next: Option<Place>| it.world.scene().distance(handle, next?);
-        by_action(&it.world, |handle, next| {
-            distance(handle, next).map_or(f32::INFINITY, |moves| moves as f32)
-        })
+    ("action_distances", |it| action_distances(&it.world)),
+    ("stations", |it| Ok(super::stations::to_value(it.world.scene().network()))),
+    ("scenario_path", |it| Ok(it.scenario_path.clone().into())),
+    ("share_arrived", |it| {
+        let arrived = it.world.trains().iter().filter(|train| train.state() == TrainState::Done).count();
+        Ok((arrived as f64 / it.world.trains().len() as f64).into())
     }),
     ("elapsed_steps", |it| Ok(Value::Int(it.world.elapsed_steps().into()))),
     ("max_steps", |it| Ok(Value::Int(it.world.scene().max_steps().into()))),
@@ -144,9 +145,24 @@ fn distance_maps(world: &World, handle: Option<i64>) -> Result<Value> {
     Ok(maps.into())
 }
 
-/// `[train, action]`, from the place to which the action leads.
-fn by_action<T: Element>(world: &World, entry: impl Fn(usize, Option<Place>) -> T) -> Result<Value> {
-    let row = |handle| Action::ALL.map(|action| entry(handle, world.next_place(handle, action)));
+/// `[agent, action]`. An agent beyond the world's trains can only do nothing.
+pub(super) fn action_masks(world: &World, agents: usize) -> Result<Value> {
+    let is_valid = |handle, action| match handle < world.trains().len() {
+        true => world.next_place(handle, action).is_some(),
+        false => action == Action::Nothing,
+    };
+    table((0..agents).map(|handle| Action::ALL.map(|action| is_valid(handle, action))), &[Action::ALL.len()])
+}
+
+/// `[train, action]`. A train that does not depart still has that move to make.
+fn action_distances(world: &World) -> Result<Value> {
+    let distance = |handle: usize, action: Action| {
+        let stays_off_map = world.trains()[handle].state().is_off_map() && !action.is_move();
+        Some(world.scene().distance(handle, world.next_place(handle, action)?)? + u32::from(stays_off_map))
+    };
+    let row = |handle| {
+        Action::ALL.map(|action| distance(handle, action).map_or(f32::INFINITY, |moves| moves as f32))
+    };
     table((0..world.trains().len()).map(row), &[Action::ALL.len()])
 }
 

@@ -1,6 +1,7 @@
 //! Cities of the sparse generator: where they go, and the parallel tracks inside them.
 
 use crate::grid::{Cell, Grid, Heading, passage, reverse, track};
+use crate::network::CityStations;
 use crate::random::RandomState;
 
 /// A square of parallel tracks, with a gate on each of two opposite sides.
@@ -37,9 +38,10 @@ impl City {
         (0..count).map(move |i| self.on_track(self.first_through_track() + i, side, self.radius))
     }
 
-    /// The station in the middle of `track`.
-    pub fn station(&self, track: i32) -> Cell {
-        self.on_track(track, self.orientation, 0)
+    /// There is one in the middle of each track.
+    pub fn stations(&self) -> CityStations {
+        let stations = (0..self.tracks).map(|track| self.on_track(track, self.orientation, 0)).collect();
+        CityStations { position: self.centre, orientation: self.orientation, stations }
     }
 
     pub fn cells(&self) -> impl Iterator<Item = Cell> {

@@ -3,6 +3,7 @@
 mod argsort;
 mod city;
 mod complex;
+mod lines;
 mod pathfinder;
 mod repair;
 mod sparse;
@@ -11,6 +12,7 @@ mod tiles;
 use std::sync::Arc;
 
 pub use complex::ComplexRails;
+pub use lines::FixedRails;
 pub use sparse::SparseRails;
 pub use tiles::RandomRails;
 
@@ -20,11 +22,11 @@ use crate::malfunction::{MalfunctionRule, default_malfunctions};
 use crate::random::RandomState;
 use crate::scene::{Scene, check_max_speed, check_train_count};
 use crate::speed::Fraction;
-use crate::timetable::Layout;
+use crate::timetable::{Layout, Line};
 use crate::train::Traction;
 use crate::world::World;
 
-/// The sizes that all of an env's episodes share, because its spaces depend on them.
+/// The sizes of a world.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Dimensions {
     /// Rows.
@@ -40,11 +42,20 @@ impl Dimensions {
     pub fn of(scene: &Scene) -> Self {
         Self { height: scene.grid().height(), width: scene.grid().width(), trains: scene.journeys().len() }
     }
+
+    /// The least sizes that hold both.
+    pub fn max(self, other: Self) -> Self {
+        Self {
+            height: self.height.max(other.height),
+            width: self.width.max(other.width),
+            trains: self.trains.max(other.trains),
+        }
+    }
 }
 
 /// A source of episodes.
 pub trait Generator: Send + Sync {
-    /// The sizes of every world that it makes.
+    /// The sizes of its worlds. One may have fewer trains, and another map if the observer's parts stay the same.
     fn dimensions(&self) -> Dimensions;
 
     /// Starts an episode. Draw from `rng`, then hand it to [`World::new`].
@@ -55,14 +66,9 @@ pub trait Generator: Send + Sync {
         self.generate(traction, rng)
     }
 
-    /// Starts an episode on the rails that [`Generator::generate`] draws from `rails_rng`, with all else
-    /// drawn from `rng`. This is the reset option `regenerate_rail=False`, which by default is refused.
-    fn generate_on_same_rails(
-        &self,
-        _traction: Traction,
-        _rails_rng: RandomState,
-        _rng: RandomState,
-    ) -> Result<World> {
+    /// Starts an episode on the rails of `last`, with all else drawn from `rng`. This is the reset option
+    /// `regenerate_rail=False`, which by default is refused.
+    fn generate_on_same_rails(&self, _last: &Scene, _traction: Traction, _rng: RandomState) -> Result<World> {
         Err(Error::Parameters(
             "with this generator, regenerate_rail=False needs regenerate_schedule=False".into(),
         ))
@@ -102,21 +108,23 @@ pub trait RailGenerator: Send + Sync {
     /// Draws rails, and a line for each train.
     fn lay_out(&self, dimensions: Dimensions, rng: &mut RandomState) -> Result<Layout>;
 
-    /// The rails that [`RailGenerator::lay_out`] draws from `rails_rng`, with new lines from `rng`.
-    /// By default the lines belong to the rails, and stay.
-    fn lay_out_again(
-        &self,
-        dimensions: Dimensions,
-        rails_rng: &mut RandomState,
-        _rng: &mut RandomState,
-    ) -> Result<Layout> {
-        self.lay_out(dimensions, rails_rng)
+    /// The rails of `last`, with new lines for `trains` trains. By default the lines belong to the rails, and
+    /// stay, however many they are.
+    fn lay_out_again(&self, last: &Scene, _trains: usize, _rng: &mut RandomState) -> Result<Layout> {
+        let lines = last.journeys().iter().map(|journey| Line {
+            start: journey.start,
+            stops: journey.stops.iter().map(|stop| stop.places.clone()).collect(),
+            target: journey.targets[0].cell,
+        });
+        let (network, lines) = (last.network().clone(), lines.collect());
+        Ok(Layout { cities: network.cities().len().max(2), network, lines })
     }
 }
 
 /// Draws new rails, speeds and a timetable for each episode, as the reference's `env_generator` does.
+#[derive(Clone)]
 pub struct Procedural {
-    rails: Box<dyn RailGenerator>,
+    rails: Arc<dyn RailGenerator>,
     dimensions: Dimensions,
     speeds: Vec<Fraction>,
     shares: Vec<f64>,
@@ -143,7 +151,11 @@ impl Procedural {
             Parameters,
             "the shares in speed_ratios must not be negative and must sum to 1, but they are {shares:?}"
         );
-        Ok(Self { rails, dimensions, speeds, shares, malfunctions })
+        Ok(Self { rails: rails.into(), dimensions, speeds, shares, malfunctions })
+    }
+
+    pub(crate) fn with_fewer_trains(&self, trains: usize) -> Self {
+        Self { dimensions: Dimensions { trains, ..self.dimensions }, ..self.clone() }
     }
 
     /// Draws speeds and a timetable.
@@ -195,10 +207,10 @@ impl Generator for Procedural {
 
     fn generate_on_same_rails(
         &self,
+        last: &Scene,
         traction: Traction,
-        mut rails_rng: RandomState,
         mut rng: RandomState,
     ) -> Result<World> {
-        self.start(self.rails.lay_out_again(self.dimensions, &mut rails_rng, &mut rng)?, traction, rng)
+        self.start(self.rails.lay_out_again(last, self.dimensions.trains, &mut rng)?, traction, rng)
     }
 }

@@ -2,17 +2,16 @@
 
 use super::argsort::argsort;
 use super::city::{City, cities_along, lattice_centres, scattered_centres};
+use super::lines::{check_lines, draw_lines, draw_lines_again};
 use super::pathfinder::{Pathfinder, lay};
 use super::repair::repair;
 use super::{Dimensions, RailGenerator};
 use crate::error::{Result, ensure};
-use crate::grid::{Cell, DIAMOND, Grid, Heading, MAX_SIDE, Place, reverse};
-use crate::network::{NONE, Network};
+use crate::grid::{Cell, DIAMOND, Grid, Heading, MAX_SIDE};
+use crate::network::Network;
 use crate::random::RandomState;
-use crate::timetable::{Layout, Line};
-
-/// The most starts, stops and targets of all trains together. Lines of four cities are always within it.
-const MAX_WAYPOINTS: usize = 1 << 17;
+use crate::scene::Scene;
+use crate::timetable::Layout;
 
 /// The parameters of the sparse generator, named as in the reference's `env_generator`.
 #[derive(Debug, Clone, PartialEq)]
@@ -48,7 +47,6 @@ impl RailGenerator for SparseRails {
     fn check(&self, dimensions: Dimensions) -> Result<()> {
         let Self { n_cities, line_length, p_level_free, .. } = *self;
         ensure!(n_cities >= 2, Parameters, "n_cities must be at least 2, not {n_cities}");
-        ensure!(line_length >= 2, Parameters, "line_length must be at least 2, not {line_length}");
         ensure!(
             self.max_rails_between_cities >= 1,
             Parameters,
@@ -71,33 +69,20 @@ impl RailGenerator for SparseRails {
             2 * side + 2,
             side + 2
         );
-        let waypoints = dimensions.trains.saturating_mul(line_length.min(self.city_limit(dimensions)));
-        ensure!(
-            waypoints <= MAX_WAYPOINTS,
-            Parameters,
-            "n_agents times line_length must be at most {MAX_WAYPOINTS}, not {waypoints}"
-        );
-        Ok(())
+        check_lines(self.city_limit(dimensions), line_length, dimensions.trains)
     }
 
     fn lay_out(&self, dimensions: Dimensions, rng: &mut RandomState) -> Result<Layout> {
-        let (network, cities) = self.draw_rails(dimensions, rng)?;
-        self.draw_lines(network, &cities, dimensions.trains, rng)
+        draw_lines(self.draw_rails(dimensions, rng)?, self.line_length, dimensions.trains, rng)
     }
 
-    fn lay_out_again(
-        &self,
-        dimensions: Dimensions,
-        rails_rng: &mut RandomState,
-        rng: &mut RandomState,
-    ) -> Result<Layout> {
-        let (network, cities) = self.draw_rails(dimensions, rails_rng)?;
-        self.draw_lines(network, &cities, dimensions.trains, rng)
+    fn lay_out_again(&self, last: &Scene, trains: usize, rng: &mut RandomState) -> Result<Layout> {
+        draw_lines_again(last, self.line_length, trains, rng)
     }
 }
 
 impl SparseRails {
-    fn draw_rails(&self, dimensions: Dimensions, rng: &mut RandomState) -> Result<(Network, Vec<City>)> {
+    fn draw_rails(&self, dimensions: Dimensions, rng: &mut RandomState) -> Result<Network> {
         self.check(dimensions)?;
         let mut grid = Grid::empty(dimensions.height, dimensions.width)?;
         let cities = self.plan_cities(&grid, self.city_limit(dimensions), rng);
@@ -112,8 +97,7 @@ impl SparseRails {
         repair(&mut grid, suspects.into_iter());
 
         let level_free = self.draw_level_free(&grid, rng);
-        let stations = cities.iter().flat_map(|city| (0..city.tracks).map(|track| city.station(track)));
-        Ok((Network::new(grid, &stations.collect::<Vec<_>>(), level_free)?, cities))
+        Network::with_cities(grid, cities.iter().map(City::stations).collect(), level_free)
     }
 
     fn rail_pairs(&self) -> usize {
@@ -157,41 +141,6 @@ impl SparseRails {
             count => rng.sample(diamonds.len(), count).into_iter().map(|i| grid.cell(diamonds[i])).collect(),
         }
     }
-
-    fn draw_lines(
-        &self,
-        mut network: Network,
-        cities: &[City],
-        trains: usize,
-        rng: &mut RandomState,
-    ) -> Result<Layout> {
-        let (legs, stations) =
-            (self.line_length.min(cities.len()) - 1, cities.iter().map(|city| city.tracks as usize).sum());
-        network.check_room_for((trains * legs).min(stations))?;
-        let mut lines = Vec::with_capacity(trains);
-        let mut itinerary = Vec::new();
-        for handle in 0..trains {
-            if handle % 2 == 0 {
-                itinerary = rng.sample(cities.len(), self.line_length);
-            } else {
-                itinerary.reverse();
-            }
-            let legs = itinerary
-                .windows(2)
-                .map(|pair| draw_leg(&mut network, &cities[pair[0]], &cities[pair[1]], rng));
-            let legs = legs.collect::<Result<Vec<_>>>()?;
-            let (start, target) = (legs[0].0, legs[legs.len() - 1].1);
-            lines.push(match self.line_length {
-                2 => Line { start, stops: Vec::new(), target },
-                _ => drivable_line(
-                    network.grid(),
-                    start,
-                    legs[1..].iter().map(|leg| leg.0.cell).chain([target]),
-                ),
-            });
-        }
-        Ok(Layout { network, lines, cities: cities.len() })
-    }
 }
 
 /// Lays a line from every gate to the nearest city on that side. Returns the cells of all lines.
@@ -220,33 +169,4 @@ fn link_cities(grid: &mut Grid, cities: &[City], outward: &[Option<Heading>]) ->
         }
     }
     cells
-}
-
-/// A start on an even track of one city, facing a way that leads to a target on an odd track of another.
-fn draw_leg(network: &mut Network, from: &City, to: &City, rng: &mut RandomState) -> Result<(Place, Cell)> {
-    let cell = from.station(2 * rng.below(10) as i32 % from.tracks);
-    let target = to.station((2 * rng.below(10) as i32 + 1) % to.tracks);
-    let distances = network.distances_to(target.places())?;
-    let mut feasible = vec![from.orientation, reverse(from.orientation)];
-    feasible.retain(|&heading| {
-        network.id(Place { cell, heading }).is_some_and(|id| network.distance(&distances, id) != NONE)
-    });
-    let heading = if feasible.is_empty() { 0 } else { rng.pick(&feasible) };
-    Ok((Place { cell, heading }, target))
-}
-
-/// The line from `start` through `cells`, cut short before the first that cannot be reached.
-fn drivable_line(grid: &Grid, start: Place, cells: impl Iterator<Item = Cell>) -> Line {
-    let mut waypoints = vec![vec![start]];
-    for cell in cells {
-        let mut places = grid.reachable(&waypoints[waypoints.len() - 1], Some(cell));
-        places.retain(|&place| place.cell == cell && grid.is_usable(place));
-        if places.is_empty() {
-            break;
-        }
-        places.sort_unstable();
-        waypoints.push(places);
-    }
-    let target = waypoints.pop().map_or(start.cell, |places| places[0].cell);
-    Line { start, stops: waypoints.into_iter().skip(1).collect(), target }
 }

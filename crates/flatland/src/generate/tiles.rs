@@ -4,6 +4,7 @@ use super::{Dimensions, RailGenerator};
 use crate::error::{Error, Result, ensure};
 use crate::grid::{Cell, Grid, KINDS, Place, Tile, headings, reverse, rotate, sides, track};
 use crate::random::RandomState;
+use crate::scene::Scene;
 use crate::timetable::Layout;
 
 /// Maps to try before giving up on finding any rail.
@@ -45,13 +46,8 @@ impl RailGenerator for RandomRails {
         draw_trips(self.draw_rails(dimensions, rng)?, dimensions.trains, rng)
     }
 
-    fn lay_out_again(
-        &self,
-        dimensions: Dimensions,
-        rails_rng: &mut RandomState,
-        rng: &mut RandomState,
-    ) -> Result<Layout> {
-        draw_trips(self.draw_rails(dimensions, rails_rng)?, dimensions.trains, rng)
+    fn lay_out_again(&self, last: &Scene, trains: usize, rng: &mut RandomState) -> Result<Layout> {
+        draw_trips(last.grid().clone(), trains, rng)
     }
 }
 
