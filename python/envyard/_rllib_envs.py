@@ -21,6 +21,9 @@ from ._vec_env import LazyVectorEnv, make_vec
 ByAgent = dict[Any, Any]
 Self = TypeVar("Self", bound="_FirstSeed")
 
+# What stands for Flatland's infinities. Its own normalisation takes distances from 1,000 on as infinite.
+MISSING, FAR = -1.0, 1000.0
+
 
 class _FirstSeed:
     """An env that keeps a seed for its next reset."""
@@ -91,6 +94,13 @@ class _Pool(LazyVectorEnv):
         """Each env's picture or text."""
         return self.env.render()
 
+    def set_attr(self, name: str, values: Any) -> None:
+        """Sets an attribute of each env, or the options of its autoresets."""
+        if name == "autoreset_options":
+            self.env.autoreset_options = values
+        else:
+            self.env.set_attr(name, values)
+
     def close_extras(self, **kwargs: Any) -> None:
         """Closes every env."""
         if "env" in vars(self):
@@ -119,10 +129,28 @@ def _make_game(env: Any = None, **options: Any) -> GameByAgent:
     return GameByAgent(config, config.build())
 
 
+def _finite(observation: Any) -> Any:
+    if isinstance(observation, dict):
+        return {key: _finite(part) for key, part in observation.items()}
+    if isinstance(observation, tuple):
+        return tuple(map(_finite, observation))
+    is_float = isinstance(observation, np.ndarray) and observation.dtype.kind == "f"
+    return np.nan_to_num(observation, nan=np.nan, posinf=FAR, neginf=MISSING) if is_float else observation
+
+
+def _is_bounded(space: gymnasium.Space[Any]) -> bool:
+    return isinstance(space, gymnasium.spaces.Box) and space.is_bounded()
+
+
 class MultiAgentEnv(_FirstSeed, multi_agent_env.MultiAgentEnv):  # type: ignore[misc]
     """One world, whose attributes it reads and writes. `settings` are the arguments of `envyard.make_parallel`."""
 
+    autoreset_options: dict[str, Any] | None = None
+    """The options of every reset that has neither options nor a seed, as those between RLlib's episodes."""
+
     def __init__(self, settings: Mapping[str, Any]) -> None:
+        settings = dict(settings)
+        keeps_infinities = settings.pop("keep_infinities", False)
         self._takes_turns = bool(settings.get("turn_based"))
         world = (_make_game if self._takes_turns else make_parallel)(**in_the_runner(settings))
         if settings.get("filters"):
@@ -132,6 +160,11 @@ class MultiAgentEnv(_FirstSeed, multi_agent_env.MultiAgentEnv):  # type: ignore[
         self.agents = list(self.possible_agents)
         self.observation_spaces, self.action_spaces = world.observation_spaces, world.action_spaces
         self.metadata, self.render_mode = dict(world.metadata), world.render_mode
+        self._is_flatland = self.metadata.get("name") == "Flatland-v0"
+        self._skips_to_choice = self._is_flatland and world.call("skip_to_choice")
+        self._hides_infinities = (
+            self._is_flatland and not keeps_infinities and not all(map(_is_bounded, self.observation_spaces.values()))
+        )
         super().__init__()
         self.world = world
 
@@ -147,8 +180,22 @@ class MultiAgentEnv(_FirstSeed, multi_agent_env.MultiAgentEnv):  # type: ignore[
         else:
             setattr(self.world, name, value)
 
+    def set_attr(self, name: str, value: Any) -> None:
+        """Sets an attribute that the world has, or `autoreset_options`."""
+        if name == "autoreset_options":
+            self.autoreset_options = None if value is None else dict(value)
+        else:
+            self.world._may_be_changed = True
+            self.world._pool.set_attr(0, name, value)
+
+    def episode_results(self) -> dict[str, float]:
+        """What RLlib's results show of an episode that has just ended, beside its return."""
+        return {name: self.world.call(name) for name in ("score", "share_arrived") if self._is_flatland}
+
     def _by_agent(self, observations: ByAgent, infos: ByAgent) -> tuple[ByAgent, ByAgent]:
         """Moves the entries that belong to no agent into the one key that RLlib has for them."""
+        if self._hides_infinities:
+            observations = _finite(observations)
         if self._known_agents.issuperset(observations) and self._known_agents.issuperset(infos):
             return observations, infos
         common: dict[Any, Any] = {}
@@ -161,17 +208,25 @@ class MultiAgentEnv(_FirstSeed, multi_agent_env.MultiAgentEnv):  # type: ignore[
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[ByAgent, ByAgent]:
         """Starts an episode."""
         seed = self._seed_for_reset(seed)
-        observations, infos = self._by_agent(*self.world.reset(seed=seed, options=options or None))
+        options = options or (self.autoreset_options if seed is None else None)
+        observations, infos = self._by_agent(*self.world.reset(seed=seed, options=options))
         self.agents = list(observations)
         self._leave_out_waiting({}, {}, observations, infos)
         return observations, infos
 
-    def _leave_out_waiting(self, terminated: ByAgent, truncated: ByAgent, *dicts: ByAgent) -> None:
+    def _leave_out_waiting(
+        self, terminated: ByAgent, truncated: ByAgent, observations: ByAgent, infos: ByAgent
+    ) -> None:
         """RLlib asks for an action from whoever has an observation."""
         if self._takes_turns:
-            for agent in set(self.agents).difference(self.world.agents):
-                for each in () if terminated.get(agent) or truncated.get(agent) else dicts:
-                    del each[agent]
+            acting = self.world.agents
+        elif self._skips_to_choice:
+            acting = [agent for agent in self.agents if infos[agent]["has_choice"]] or self.agents
+        else:
+            return
+        for agent in set(self.agents).difference(acting):
+            if not (terminated.get(agent) or truncated.get(agent)):
+                del observations[agent], infos[agent]
 
     def step(self, action_dict: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
         """Steps the live agents. One that has ended is in no later dict."""

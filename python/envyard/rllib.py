@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping
+import math
+import operator
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
 import gymnasium
@@ -17,9 +19,10 @@ from ray.rllib.env.single_agent_env_runner import SingleAgentEnvRunner
 from ray.rllib.evaluation.rollout_worker import RolloutWorker
 
 from ._making import EnvConfig, EnvSource
+from ._rllib_curriculum import evaluate_on, set_attr, write_to_envs
 from ._rllib_envs import GymnasiumVectorEnv, MultiAgentEnv, VectorEnv, expect_frozen, in_the_runner
 
-__all__ = ["SHARED_POLICY", "GymnasiumVectorEnv", "MultiAgentEnv", "VectorEnv", "configure"]
+__all__ = ["SHARED_POLICY", "GymnasiumVectorEnv", "MultiAgentEnv", "VectorEnv", "configure", "set_attr"]
 
 SHARED_POLICY = "shared"
 """The id of the one policy that all agents get unless the config has its own."""
@@ -27,11 +30,22 @@ SHARED_POLICY = "shared"
 Config = TypeVar("Config", bound=AlgorithmConfig)
 
 
-def configure(config: Config, /, env: EnvSource | None = None, *, adapt_frames: bool = True, **options: Any) -> Config:
+def configure(
+    config: Config,
+    /,
+    env: EnvSource | None = None,
+    *,
+    adapt_frames: bool = True,
+    keep_infinities: bool = False,
+    evaluation_seeds: Iterable[int] | None = None,
+    **options: Any,
+) -> Config:
     """Sets `config` up to train on `env`, and returns it. The options are those of `envyard.make`.
 
     Every env of every runner gets a stream of seeds of its own, derived from `config.seed` if that is set.
     The frames of an Atari recipe come as RLlib's models take them, unless `adapt_frames` is false.
+    Flatland's observations come without infinities, unless `keep_infinities` is true.
+    With `evaluation_seeds`, every evaluation plays one episode for each of these seeds.
     Choose the API stack and any `env_runner_cls` before this call.
     """
     wanted = EnvConfig.of_one(env, options)
@@ -51,6 +65,11 @@ def configure(config: Config, /, env: EnvSource | None = None, *, adapt_frames: 
     if adapt_frames and settings.get("preprocess"):
         settings |= _for_frames(settings, spaces[0], as_floats=config.enable_env_runner_and_connector_v2)
 
+    if keep_infinities and has_agents:
+        settings["keep_infinities"] = True
+    if evaluation_seeds is not None:
+        _evaluate_on(config, [operator.index(seed) for seed in evaluation_seeds])
+
     if not config.enable_env_runner_and_connector_v2:
         config.environment(MultiAgentEnv if has_agents else VectorEnv, env_config=settings)
         config.env_runners(env_runner_cls=_seeding_worker(config.env_runner_cls or RolloutWorker))
@@ -67,6 +86,17 @@ def configure(config: Config, /, env: EnvSource | None = None, *, adapt_frames: 
     runner = config.env_runner_cls or (MultiAgentEnvRunner if has_agents else SingleAgentEnvRunner)
     config.env_runners(env_runner_cls=_seeding_runner(runner))
     return config
+
+
+def _evaluate_on(config: AlgorithmConfig, seeds: list[int]) -> None:
+    if not seeds or min(seeds) < 0:
+        raise ValueError("`evaluation_seeds` needs at least one seed, and none may be negative")
+    if not config.enable_env_runner_and_connector_v2 or config.custom_evaluation_function:
+        raise ValueError("`evaluation_seeds` needs RLlib's new API stack, and no `custom_evaluation_function`")
+    # With several envs, a runner would stop at the episodes that end first.
+    own = {"num_envs_per_env_runner": 1, "metrics_num_episodes_for_smoothing": len(seeds)}
+    config.evaluation(evaluation_interval=config.evaluation_interval or 1, evaluation_config=own)
+    config.evaluation(custom_evaluation_function=functools.partial(evaluate_on, seeds))
 
 
 def _for_frames(settings: Mapping[str, Any], space: gymnasium.Space[Any], *, as_floats: bool) -> dict[str, Any]:
@@ -113,6 +143,17 @@ class _SeedEnvs(RLlibCallback):  # type: ignore[misc]
                 world.unwrapped.follow(seed)
         elif config.seed is not None:
             env.follow(seeds)
+        write_to_envs(env_runner, env_runner.written)
+
+
+class _LogResults(RLlibCallback):  # type: ignore[misc]
+    """Averages an env's own results over as many episodes as RLlib does its returns."""
+
+    def on_episode_end(self, *, env_runner: Any, env: Any, env_index: int, metrics_logger: Any, **_: Any) -> None:
+        config = env_runner.config
+        window = max(1, math.ceil(config.metrics_num_episodes_for_smoothing / (config.num_env_runners or 1)))
+        for name, value in env.envs[env_index].unwrapped.episode_results().items():
+            metrics_logger.log_value(f"{name}_mean", value, window=window)
 
 
 def _seeding_runner(base: type[Any]) -> type[Any]:
@@ -120,6 +161,12 @@ def _seeding_runner(base: type[Any]) -> type[Any]:
 
     class SeedingRunner(base):  # type: ignore[misc]
         builds = 0
+
+        def __init__(self, *args: Any, **kwargs: Any) -> None:
+            self.written: dict[str, Any] = {}
+            super().__init__(*args, **kwargs)
+            if self.config.is_multi_agent:
+                self._callbacks.append(_LogResults())
 
         def make_env(self) -> None:
             # RLlib would send this seed again at every evaluation round and after every rebuild.
@@ -131,6 +178,12 @@ def _seeding_runner(base: type[Any]) -> type[Any]:
                 self._callbacks.remove(seeding)
 
     return base if base.__name__ == SeedingRunner.__name__ else SeedingRunner
+
+
+def _with_results(on_episode_end: Any, *, base_env: Any, episode: Any, env_index: int, **more: Any) -> None:
+    if not isinstance(episode, Exception):
+        episode.custom_metrics.update(base_env.get_sub_environments()[env_index].episode_results())
+    on_episode_end(base_env=base_env, episode=episode, env_index=env_index, **more)
 
 
 def _seeding_worker(base: type[Any]) -> type[Any]:
@@ -151,5 +204,7 @@ def _seeding_worker(base: type[Any]) -> type[Any]:
                 return MultiAgentEnv(context).follow(seeds[0], overrule=config.seed is not None)
 
             super().__init__(config=config, worker_index=worker_index, **{**arguments, "env_creator": create})
+            if config.env is MultiAgentEnv:
+                self.callbacks.on_episode_end = functools.partial(_with_results, self.callbacks.on_episode_end)
 
     return base if base.__name__ == SeedingWorker.__name__ else SeedingWorker

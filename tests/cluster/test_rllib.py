@@ -139,7 +139,9 @@ def test_the_old_api_stack_trains(env, options):
     config.env_runners(num_env_runners=0, num_envs_per_env_runner=3).debugging(seed=0)
     config.training(train_batch_size=300, minibatch_size=150, num_epochs=1, model={"fcnet_hiddens": [16]})
     algorithm = configure(config, env, **options).build_algo()
-    assert algorithm.train()["env_runners"]["num_episodes"] >= 3
+    sampled = algorithm.train()["env_runners"]
+    assert sampled["num_episodes"] >= 3
+    assert env != "Flatland-v0" or 0 < sampled["custom_metrics"]["score_mean"] < 1
     assert env != "CartPole-v1" or algorithm.env_runner.env.num_envs == 3
     algorithm.stop()
 

@@ -23,8 +23,7 @@ def make(**options):
 
 
 def shortest(env):
-    """The moving action that leads nearest to the target."""
-    return 1 + env.action_distances[:, 1:4].argmin(axis=1)
+    return env.action_distances.argmin(axis=1)
 
 
 def episode(env, seed):

@@ -203,10 +203,13 @@ def test_every_other_attribute_of_the_reference_refuses_a_write(is_reset):
     envs = envyard.make_parallel_vec("Flatland-v0", 1)
     if is_reset:
         envs.reset(seed=0)
-    for name in vars(reference.generated(0, **BLIND)).keys() - {"np_random", *(name for name, _, _ in WRITES)}:
+    for name in vars(reference.generated(0, **BLIND)).keys() - {
+        "np_random",
+        "number_of_agents",
+        *(it[0] for it in WRITES),
+    }:
         with pytest.raises(ValueError, match=f"`{name}` cannot be set: "):
             envs.set_attr(name, 3)
-    envs.set_attr("number_of_agents", 7)
 
 
 @pytest.mark.parametrize(

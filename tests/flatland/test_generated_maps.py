@@ -112,7 +112,8 @@ def test_moves_for_planners(seed):
                 place = tuple(places[handle, action])
                 assert valid[handle, action] == bool(move)
                 assert place in ([(*move[0][0], move[0][1]), (*cell, heading)] if move else [(-1, -1, -1)])
-                assert remaining[handle, action] == (distances[handle][place] if move else np.inf)
+                has_yet_to_depart = agent.state.is_off_map_state() and action in (0, 4)
+                assert remaining[handle, action] == (distances[handle][place] + has_yet_to_depart if move else np.inf)
             if valid[handle, actions[handle]]:
                 ahead[handle] = tuple(places[handle, actions[handle]]), place_of(agent)
         theirs.step(actions)
