@@ -9,6 +9,7 @@ import resource
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 import warnings
 from collections.abc import Callable
@@ -22,6 +23,7 @@ from timing import ROOT, Tables, markdown, rate, verdict
 MAPS = [(30, 7, 2, 512, 3), (50, 20, 5, 256, 1), (100, 100, 15, 64, 1)]
 LARGEST = [(158, 425, 41), (314, 6256, 627)]
 ROUNDS = 3
+SIGNALS = ["penalties", "stops_served", "next_stop_distance", "deadlocked", "has_choice"]
 ACTION_SHARES = [0.05, 0.1, 0.7, 0.1, 0.05]
 
 Player = Callable[[], int]
@@ -124,6 +126,45 @@ def one_episode(side: int, trains: int, cities: int) -> list[object]:
     return [f"{side}x{side}, {trains:,}, {cities}", *times, f"{peak_megabytes() - before:,.0f} MB"]
 
 
+def world_steps_a_second(autoreset_options: dict[str, Any] | None = None, **options: Any) -> tuple[float, float]:
+    """Also the steps of a world in one call."""
+    envs = envyard.make_parallel_vec("Flatland-v0", 64, workers=1, **options)
+    envs.autoreset_options = autoreset_options
+    chosen = itertools.cycle(list(actions(64, len(envs.possible_agents))))
+    envs.reset(seed=0)
+    steps, calls, started = 0, 0, time.perf_counter()
+    while time.perf_counter() < started + 1:
+        over = envs.step(next(chosen))[4]["over"].nonzero()[0]
+        steps, calls = steps + sum(envs.envs[world].elapsed_steps for world in over), calls + 64
+    seconds = time.perf_counter() - started
+    running = np.ones(64, bool)
+    running[over] = False
+    steps += int(np.array(envs.get_attr("elapsed_steps"))[running].sum())
+    return steps / seconds, steps / calls
+
+
+def training_features() -> list[list[object]]:
+    options = options_of(*MAPS[1][:3])
+    with tempfile.TemporaryDirectory() as folder:
+        maker = envyard.make_parallel("Flatland-v0", **options)
+        for seed in range(64):
+            maker.reset(seed=seed)
+            maker.save_scenario(last := f"{folder}/{seed}.pkl")
+        new_lines = {"stations": maker.stations, "n_agents": 20, "speed_ratios": {1 / n: 0.25 for n in range(1, 5)}}
+        features = {
+            "New maps": options,
+            "New lines on each world's rails": {**options, "autoreset_options": {"regenerate_rail": False}},
+            "New lines on a file's rails": {"scenario": last, **new_lines},
+            "A folder of 64 scenarios": {"scenario": folder, "scenario_order": "random"},
+            "10 to 30 trains": {**options, "n_agents": (10, 30)},
+            "All `extra_infos`": {**options, "extra_infos": SIGNALS},
+            "`skip_to_choice`": {**options, "skip_to_choice": True},
+        }
+        results = {name: world_steps_a_second(**given) for name, given in features.items()}
+    usual = results["New maps"][0]
+    return [[name, rate(speed), f"{speed / usual:.2f}x", f"{each:.1f}"] for name, (speed, each) in results.items()]
+
+
 def measured(row: Callable[..., list[object]], arguments: tuple[int, ...]) -> Any:
     command = [str(ROOT / ".venvs/flatland/bin/python"), __file__, row.__name__, *map(str, arguments)]
     return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
@@ -135,6 +176,7 @@ def tables() -> Tables:
     yield "flatland", markdown(header, [measured(race_on, work) for work in MAPS])
     header = ["Map, trains, cities", "Build and reset", "Steps", "Episode", "Steps/s", "Added peak memory"]
     yield "flatland-largest", markdown(header, [measured(one_episode, work) for work in LARGEST])
+    yield "flatland-training", markdown(["Episodes", "Steps/s", "Ratio", "Steps in a call"], training_features())
 
 
 if __name__ == "__main__":

@@ -21,9 +21,9 @@ Policy = Callable[[Array, Array, Array], Array]
 """From the trees, the states and the worlds of the trains that have a choice, to their actions."""
 
 STAGES = [
-    {"n_agents": (3, 5), "x_dim": 25, "y_dim": 25, "n_cities": 2},
-    {"n_agents": (5, 8), "x_dim": 30, "y_dim": 30, "n_cities": 3},
-    {"n_agents": (8, 10), "x_dim": 35, "y_dim": 35, "n_cities": 4},
+    {"n_agents": (3, 5), "x_dim": 30, "y_dim": 20, "n_cities": 2},
+    {"n_agents": (5, 8), "x_dim": 32, "y_dim": 32, "n_cities": 3},
+    {"n_agents": (8, 10), "x_dim": 36, "y_dim": 36, "n_cities": 4},
 ]
 SETTINGS = {"observation": "tree", "skip_to_choice": True, "max_agents": 10}
 ROUNDS, CANDIDATES, ELITE, MAPS, TEST_MAPS = 6, 24, 6, 12, 100

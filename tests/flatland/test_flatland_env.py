@@ -174,11 +174,15 @@ LARGEST = {"x_dim": 1024, "y_dim": 1024}
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"rail_generator": "maze"}, '"sparse", "complex" or "random"'),
-        ({"observation": "local"}, '"split_tree"'),
+        ({"rail_generator": "maze"}, "sparse, complex or random"),
+        ({"observation": "local"}, "split_tree"),
         ({"x_dim": 10, "y_dim": 10}, "two cities do not fit"),
         ({"x_dim": 10**6}, "1 to 1024"),
         ({"n_agents": 0}, "n_agents"),
+        ({"max_agents": 3}, "max_agents=3"),
+        ({"max_agents": 10**9}, "max_agents"),
+        ({"extra_infos": ["luck"]}, "deadlocked"),
+        ({"observation": "global", "max_x_dim": 20}, "max_x_dim"),
         ({"n_agents": -3}, "n_agents"),
         ({"n_agent": 3}, "did you mean `n_agents`"),
         ({"nr_extra": 3}, "nr_extra"),

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use envyard_core::{Args, Arguments, Blueprint, ErrorKind, Result, Value, bail, error};
+use envyard_core::{Args, Arguments, Blueprint, ErrorKind, Result, Value, bail, error, word};
 
 use super::episode_arguments::{self, Sources};
 use super::infos::ExtraInfo;
@@ -136,8 +136,13 @@ pub(super) fn fraction(value: &Value) -> Result<Fraction> {
 
 pub(super) fn penalties(choice: &Value) -> Result<Penalties> {
     let factors = match choice {
-        Value::Text(name) if name == "default" => return Ok(Penalties::default()),
-        Value::Text(name) if name == "ecml2026" => return Ok(Penalties::ECML_2026),
+        Value::Text(name) => {
+            return word(
+                "a name",
+                name,
+                &[("default", Penalties::default()), ("ecml2026", Penalties::ECML_2026)],
+            );
+        }
         Value::Dict(factors) => factors,
         other => {
             bail!(InvalidArgument, "expected \"default\", \"ecml2026\" or a dict of factors, got {other}")
@@ -175,6 +180,13 @@ fn with_render_mode(env: Flatland, args: &mut Args) -> Result<Flatland> {
     Ok(env)
 }
 
+#[derive(Clone, Copy)]
+enum Observed {
+    Tree(TreeFormat),
+    Map,
+    Nothing,
+}
+
 fn with_observation(env: Flatland, args: &mut Args) -> Result<Flatland> {
     let default = TreeOptions::default();
     let options = TreeOptions {
@@ -183,21 +195,21 @@ fn with_observation(env: Flatland, args: &mut Args) -> Result<Flatland> {
         predict_conflicts: args.bool("predict_conflicts", default.predict_conflicts)?,
         observation_radius: count_or(args, "observation_radius", default.observation_radius)?,
     };
-    let format = match args.read("observation", Value::as_str)?.unwrap_or("normalized") {
-        "normalized" => TreeFormat::Normalized,
-        "tree" => TreeFormat::Nodes,
-        "split_tree" => TreeFormat::Split,
-        "global" => {
+    let kinds = [
+        ("normalized", Observed::Tree(TreeFormat::Normalized)),
+        ("tree", Observed::Tree(TreeFormat::Nodes)),
+        ("split_tree", Observed::Tree(TreeFormat::Split)),
+        ("global", Observed::Map),
+        ("none", Observed::Nothing),
+    ];
+    match word("observation", args.read("observation", Value::as_str)?.unwrap_or("normalized"), &kinds)? {
+        Observed::Tree(format) => env.with_observer(TreeObserver::new(format, options)?),
+        Observed::Map => {
             let Dimensions { height, width, .. } = env.setup.largest;
             let (height, width) = (count_or(args, "max_y_dim", height)?, count_or(args, "max_x_dim", width)?);
             crate::grid::check_size(height, width)?;
-            return env.with_sizes(height, width).with_observer(GlobalObserver::padded(height, width));
+            env.with_sizes(height, width).with_observer(GlobalObserver::padded(height, width))
         }
-        "none" => return env.with_observer(NoObserver),
-        other => bail!(
-            InvalidArgument,
-            "observation must be \"normalized\", \"tree\", \"split_tree\", \"global\" or \"none\", not {other:?}"
-        ),
-    };
-    env.with_observer(TreeObserver::new(format, options)?)
+        Observed::Nothing => env.with_observer(NoObserver),
+    }
 }

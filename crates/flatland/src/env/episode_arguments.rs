@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-use envyard_core::{Args, Dict, Result, Value, bail};
+use envyard_core::{Args, Dict, Result, Value, bail, word};
 
 use super::arguments::{count, count_or, fraction};
 use super::scenarios::{File, Scenarios};
@@ -43,6 +43,16 @@ const OTHERS: &[&str] = &[
     "malfunction_interval",
     "malfunction_duration_min",
     "malfunction_duration_max",
+];
+
+type ReadRails = fn(&mut Layers) -> Result<Box<dyn RailGenerator>>;
+
+const RAILS: &[(&str, ReadRails)] = &[
+    ("sparse", |args| Ok(Box::new(sparse_rails(args)?))),
+    ("complex", |args| Ok(Box::new(complex_rails(args)?))),
+    ("random", |args| {
+        Ok(Box::new(args.read("cell_type_relative_proportion", random_rails)?.unwrap_or_default()))
+    }),
 ];
 
 /// Takes them out of all the env's arguments.
@@ -135,16 +145,10 @@ fn generated(args: &mut Layers) -> Result<Map> {
     let rules = vec![malfunction_changes(args)?.applied_to(default_malfunctions())];
     let (width, height) =
         (args.count("x_dim", DEFAULT_DIMENSIONS.width)?, args.count("y_dim", DEFAULT_DIMENSIONS.height)?);
-    let rails: Box<dyn RailGenerator> = match args.read("rail_generator", Value::as_str)?.unwrap_or("sparse")
-    {
-        "sparse" => Box::new(sparse_rails(args)?),
-        "complex" => Box::new(complex_rails(args)?),
-        "random" => Box::new(args.read("cell_type_relative_proportion", random_rails)?.unwrap_or_default()),
-        other => bail!(
-            InvalidArgument,
-            "rail_generator must be \"sparse\", \"complex\" or \"random\", not {other:?}"
-        ),
-    };
+    let rails =
+        word("rail_generator", args.read("rail_generator", Value::as_str)?.unwrap_or("sparse"), RAILS)?(
+            args,
+        )?;
     with_new_lines(
         args,
         rails,
@@ -217,19 +221,11 @@ fn train_counts(given: &Value) -> Result<RangeInclusive<usize>> {
 }
 
 fn is_random(order: &Value) -> Result<bool> {
-    match order.as_str()? {
-        "sequential" => Ok(false),
-        "random" => Ok(true),
-        other => bail!(InvalidArgument, "expected \"sequential\" or \"random\", got {other:?}"),
-    }
+    word("it", order.as_str()?, &[("sequential", false), ("random", true)])
 }
 
 fn evaluator(name: &Value) -> Result<Evaluator> {
-    match name.as_str()? {
-        "online" => Ok(Evaluator::Online),
-        "offline" => Ok(Evaluator::Offline),
-        other => bail!(InvalidArgument, "expected \"online\" or \"offline\", got {other:?}"),
-    }
+    word("it", name.as_str()?, &[("online", Evaluator::Online), ("offline", Evaluator::Offline)])
 }
 
 fn malfunction_changes(args: &mut Layers) -> Result<MalfunctionChanges> {

@@ -1,6 +1,6 @@
 //! The infos of a reset or a step.
 
-use envyard_core::{Context, Element, Result, Value, bail};
+use envyard_core::{Context, Element, Result, Value, word};
 
 use super::episode::Episode;
 use super::setup::Setup;
@@ -26,10 +26,7 @@ const NAMES: [(&str, ExtraInfo); 5] = [
 
 impl ExtraInfo {
     pub fn from_name(name: &Value) -> Result<Self> {
-        match NAMES.iter().find(|known| *name == *known.0) {
-            Some(&(_, info)) => Ok(info),
-            None => bail!(InvalidArgument, "expected one of {:?}, got {name}", NAMES.map(|known| known.0)),
-        }
+        word("each", name.as_str()?, &NAMES)
     }
 }
 

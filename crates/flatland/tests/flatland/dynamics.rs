@@ -2,8 +2,8 @@ use std::collections::HashSet;
 
 use envyard_core::{Arguments, Columns, Command, Dict, Orders, Outcome};
 use envyard_flatland::{
-    Action, ComplexRails, Dimensions, Observer, RandomRails, RandomState, SparseRails, TreeFormat,
-    TreeObserver, TreeOptions, World, blueprint,
+    Action, Cell, Choices, ComplexRails, Dimensions, Grid, Layout, Observer, Place, RandomRails, RandomState,
+    SparseRails, TreeFormat, TreeObserver, TreeOptions, World, blueprint,
 };
 
 use crate::{generate, wander};
@@ -96,6 +96,32 @@ fn a_world_read_back_from_serde_has_the_same_future() {
 }
 
 #[test]
+fn a_full_ring_is_deadlocked_only_if_a_train_faces_the_others() {
+    let ring = Grid::new(2, vec![0x4002, 0x1200, 0x0048, 0x0810]).unwrap();
+    let place = |row, col, heading| Place { cell: Cell { row, col }, heading };
+    for (last_heading, is_deadlocked) in [(3, false), (2, true)] {
+        let starts = [place(0, 0, 0), place(0, 1, 1), place(1, 1, 2), place(1, 0, last_heading)];
+        let trips = [0, 1, 2, 3].map(|train| (starts[train], starts[(train + 2) % 4].cell));
+        let mut rng = RandomState::new(0);
+        let scene =
+            Layout::direct(ring.clone(), &trips).unwrap().schedule(&[1.into(); 4], Vec::new(), &mut rng);
+        let mut world = World::new(scene.unwrap().into(), Default::default(), rng).unwrap();
+        world.step([]);
+        world.step([Action::Forward; 4]);
+        assert!(world.trains().iter().all(|train| train.state().is_on_map()));
+        let mut choices = Choices::default();
+        choices.update(&world);
+        world.step([Action::Forward; 4]);
+        for (train, &start) in starts.iter().enumerate() {
+            assert_eq!(
+                (choices.is_deadlocked(train), world.place(train) == start),
+                (is_deadlocked, is_deadlocked)
+            );
+        }
+    }
+}
+
+#[test]
 fn a_world_that_is_over_stays_as_it_is() {
     let mut world = crowded_world(0);
     (0..10_000).for_each(|_| world.step([Action::Stop]));
@@ -107,6 +133,8 @@ fn a_step_and_its_observations_allocate_nothing() -> envyard_core::Result<()> {
     let given = Dict::new().with("n_agents", 20).with("step_memory", 2).with("predict_conflicts", true);
     let given =
         given.with("x_dim", 50).with("n_cities", 4).with("line_length", 3).with("malfunction_interval", 50);
+    let extra = vec!["penalties", "stops_served", "next_stop_distance", "deadlocked", "has_choice"];
+    let given = given.with("extra_infos", extra).with("max_agents", 25);
     let mut sim = (blueprint(&Arguments { shared: given, ..Default::default() })?.build)(0..1)?;
     let mut outcome = Outcome::new(sim.spec(), 1);
     let [mut seen, mut actions] =

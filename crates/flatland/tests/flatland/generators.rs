@@ -1,6 +1,8 @@
 use std::collections::HashSet;
 
-use envyard_flatland::{Cell, ComplexRails, Grid, Place, RandomRails, SparseRails, World, is_legal};
+use envyard_flatland::{
+    Cell, ComplexRails, FixedRails, Grid, Place, RandomRails, SparseRails, World, is_legal,
+};
 
 use crate::generate;
 
@@ -100,6 +102,21 @@ fn lines_with_stops_are_drawn_on_every_seed() {
         let world = generate(rails, [40, 40, 8], seed).unwrap();
         assert!(world.scene().journeys().iter().all(|journey| journey.stops.len() <= 1));
     }
+}
+
+#[test]
+fn fixed_rails_get_new_lines_between_their_stations() {
+    let first = generate(SparseRails { n_cities: 3, ..Default::default() }, [40, 40, 2], 0).unwrap();
+    let network = first.scene().network();
+    let stations: HashSet<Cell> = network.cities().iter().flat_map(|city| city.stations.clone()).collect();
+    let mut used = HashSet::new();
+    for seed in 0..30 {
+        let world = generate(FixedRails::new(network.clone(), 2), [40, 40, 1 + seed as usize], seed).unwrap();
+        assert_playable(&world, seed);
+        assert_eq!(world.scene().grid(), network.grid());
+        used.extend(world.scene().journeys().iter().flat_map(|it| [it.start.cell, it.targets[0].cell]));
+    }
+    assert_eq!(used, stations);
 }
 
 #[test]
