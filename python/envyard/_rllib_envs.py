@@ -11,6 +11,7 @@ from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 from gymnasium.wrappers.vector import DictInfoToList
 from ray.rllib.env import multi_agent_env, vector_env
 
+from . import _flatland_values
 from ._aec import in_turns
 from ._making import EnvConfig
 from ._parallel import make_parallel
@@ -160,7 +161,7 @@ class MultiAgentEnv(_FirstSeed, multi_agent_env.MultiAgentEnv):  # type: ignore[
         self.agents = list(self.possible_agents)
         self.observation_spaces, self.action_spaces = world.observation_spaces, world.action_spaces
         self.metadata, self.render_mode = dict(world.metadata), world.render_mode
-        self._is_flatland = self.metadata.get("name") == "Flatland-v0"
+        self._is_flatland = self.metadata.get("name") == _flatland_values.ID
         self._skips_to_choice = self._is_flatland and world.call("skip_to_choice")
         self._hides_infinities = (
             self._is_flatland and not keeps_infinities and not all(map(_is_bounded, self.observation_spaces.values()))
@@ -184,9 +185,10 @@ class MultiAgentEnv(_FirstSeed, multi_agent_env.MultiAgentEnv):  # type: ignore[
         """Sets an attribute that the world has, or `autoreset_options`."""
         if name == "autoreset_options":
             self.autoreset_options = None if value is None else dict(value)
+        elif hasattr(self.world, name):
+            setattr(self.world, name, value)
         else:
-            self.world._may_be_changed = True
-            self.world._pool.set_attr(0, name, value)
+            raise AttributeError(f"the env has no attribute `{name}`")
 
     def episode_results(self) -> dict[str, float]:
         """What RLlib's results show of an episode that has just ended, beside its return."""

@@ -18,6 +18,7 @@ from ray.rllib.env.multi_agent_env_runner import MultiAgentEnvRunner
 from ray.rllib.env.single_agent_env_runner import SingleAgentEnvRunner
 from ray.rllib.evaluation.rollout_worker import RolloutWorker
 
+from . import _flatland_values
 from ._making import EnvConfig, EnvSource
 from ._rllib_curriculum import evaluate_on, set_attr, write_to_envs
 from ._rllib_envs import GymnasiumVectorEnv, MultiAgentEnv, VectorEnv, expect_frozen, in_the_runner
@@ -57,6 +58,8 @@ def configure(
         wanted = wanted.with_options(turn_based=True)
     statistics = probe.filter_statistics()
     spaces = [pair[0] for pair in map(wanted.native.World(probe).spaces, agents)] if has_agents else [probe.spaces()[0]]
+    # With `step_memory`, Flatland's trees have the three axes of an image.
+    has_images = not (wanted.id == _flatland_values.ID and probe.describe()["backend"] == "native")
     probe.close()
     expect_frozen(wanted.options, statistics)
     # A `config` file has been read by now, since a remote runner may not have it.
@@ -81,7 +84,7 @@ def configure(
     else:
         config.environment(GymnasiumVectorEnv, env_config=settings)
         config.env_runners(gym_env_vectorize_mode="vector_entry_point")
-    if config._env_to_module_connector is None and not all(map(_suits_default_models, spaces)):
+    if config._env_to_module_connector is None and not all(_suits_default_models(it, has_images) for it in spaces):
         config.env_runners(env_to_module_connector=functools.partial(_flatten, multi_agent=has_agents))
     runner = config.env_runner_cls or (MultiAgentEnvRunner if has_agents else SingleAgentEnvRunner)
     config.env_runners(env_runner_cls=_seeding_runner(runner))
@@ -111,9 +114,9 @@ def _shared_policy(*_: Any, **__: Any) -> str:
     return SHARED_POLICY
 
 
-def _suits_default_models(space: gymnasium.Space[Any]) -> bool:
+def _suits_default_models(space: gymnasium.Space[Any], may_be_image: bool) -> bool:
     """They take vectors and images."""
-    return isinstance(space, gymnasium.spaces.Box) and len(space.shape) in (1, 3)
+    return isinstance(space, gymnasium.spaces.Box) and len(space.shape) in ((1, 3) if may_be_image else (1,))
 
 
 def _flatten(env: Any, spaces: Any, device: Any, *, multi_agent: bool) -> FlattenObservations:

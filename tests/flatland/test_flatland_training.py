@@ -85,20 +85,23 @@ def moves_to(rail, place, waypoints):
     return np.inf
 
 
-def test_each_penalty_the_stops_served_and_the_way_to_the_next():
+def commute_but_one(env):
+    """One train never departs."""
+    commute = reference.commute(env)
+    return lambda: [0, *commute()[1:]]
+
+
+def test_each_penalty_the_stops_served_and_the_way_to_the_next(tmp_path):
     paid, most_served = set(), 0
-    for seed, policy in [
-        (5, reference.commute),
-        (15, reference.commute),
-        (9, reference.commute),
-        (5, reference.wander),
-    ]:
-        options = blind_options_for(seed) | {"rewards": "ecml2026"}
-        theirs = reference.generated(seed, **options)
+    for seed, trains, policy in [(9, 3, reference.commute), (25, 2, reference.commute), (5, 3, commute_but_one)]:
+        env = reference.generated(seed, **blind_options_for(seed) | {"n_agents": trains})
+        # A generated timetable hardly lets a train leave early.
+        env.agents[-1].waypoints_earliest_departure[1] += 300
+        RailEnvPersister.save(env, path := tmp_path / f"{seed}.pkl")
+        theirs, extra = reference.loaded(path, **BLIND), ["penalties", "stops_served", "next_stop_distance"]
         theirs.rewards, act = BaseECML2026Rewards(), policy(theirs)
-        extra = ["penalties", "stops_served", "next_stop_distance"]
-        ours = envyard.make_parallel("Flatland-v0", **options, extra_infos=extra)
-        ours.reset(seed=seed)
+        ours = envyard.make_parallel("Flatland-v0", scenario=path, rewards="ecml2026", extra_infos=extra, **BLIND)
+        ours.reset()
         while ours.agents:
             actions = dict(enumerate(act()))
             terms, infos = theirs.step(actions)[1], ours.step(actions)[4]
@@ -120,6 +123,21 @@ def test_each_penalty_the_stops_served_and_the_way_to_the_next():
     assert len(paid) == 7 and most_served > 0
 
 
+def test_a_builder_follows_a_curriculum():
+    options = {"n_agents": 2, "max_agents": 5, "skip_to_choice": True}
+    built = envyard.make_parallel("Flatland-v0", obs_builder=reference.Global(), **options)
+    native = envyard.make_parallel("Flatland-v0", observation="global", **options)
+    for stage in [{}, {"n_agents": (3, 5)}, {"n_agents": 1}]:
+        built.episode_arguments = native.episode_arguments = stage
+        theirs, ours = built.reset(seed=1)[0], native.reset(seed=1)[0]
+        for _ in range(10):
+            np.testing.assert_equal({handle: it["global"] for handle, it in theirs.items()}, ours)
+            theirs, ours = (env.step(dict.fromkeys(env.agents, 2))[0] for env in (built, native))
+            assert built.rail_env._elapsed_steps == native.elapsed_steps
+            if not native.agents:
+                break
+
+
 @pytest.mark.full
 @pytest.mark.timeout(600)
 def test_the_curriculum_example_beats_shortest_paths_and_flatland_replays_its_episode(tmp_path):
@@ -134,5 +152,5 @@ def test_the_curriculum_example_beats_shortest_paths_and_flatland_replays_its_ep
     assert float(learnt) > float(baseline) + 0.02 and int(more_home) > int(home) + 10
     trajectory = Trajectory.load_existing(tmp_path / "trajectory", "episode")
     TrajectoryEvaluator(trajectory).evaluate()
-    score = trajectory.trains_arrived["normalized_reward"].item()
+    score = trajectory.trains_arrived_lookup()["normalized_reward"]
     assert score == pytest.approx(float(re.search(r"with the score (\S+)", printed)[1]))
