@@ -237,6 +237,7 @@ impl Episodes {
             .iter_mut()
             .zip(&self.commands)
             .for_each(|(acted, &it)| *acted = it == Command::Step);
+        step.episode_steps[row..][..self.steps.len()].copy_from_slice(&self.steps);
         step.add(row, self.view(), self.chosen.as_deref());
         if let Some(chosen) = &self.chosen {
             step.over[row..].iter_mut().zip(chosen).for_each(|(over, &chosen)| *over &= chosen);

@@ -38,6 +38,9 @@ pub struct Step {
     pub infos: Infos,
     /// Under same-step autoreset, how episodes ended. Otherwise `None`.
     pub finals: Option<Finals>,
+    /// For each env, how many steps the episode that it shows has taken: 0 after a reset.
+    #[serde(default)]
+    pub episode_steps: Vec<u32>,
     #[doc(hidden)]
     #[serde(skip)]
     pub roster: KnownRoster,
@@ -131,6 +134,7 @@ impl Step {
             roster: KnownRoster(spec.roster.clone()),
             over: vec![false; envs],
             acted: vec![false; envs],
+            episode_steps: vec![0; envs],
             events: Vec::new(),
             infos: Infos::new(envs),
             finals: same_step.then(|| Finals { observations: observations(), infos: Infos::new(envs) }),
@@ -147,7 +151,8 @@ impl Step {
         fit(&self.observations, &self.infos)
             && [self.rewards.len(), self.terminated.len(), self.truncated.len()] == [envs * spec.slots(); 3]
             && (self.present.len(), self.over.len()) == (envs * spec.agents.len(), envs)
-            && (self.live.len(), self.acted.len()) == (self.present.len(), envs)
+            && [self.live.len(), self.acted.len(), self.episode_steps.len()]
+                == [self.present.len(), envs, envs]
             && self.agent.len() == if spec.takes_turns() { envs } else { 0 }
             && self.finals.as_ref().map_or(!same_step, |finals| fit(&finals.observations, &finals.infos))
     }
@@ -217,6 +222,7 @@ impl Step {
         }
         copy_observation(&mut self.observations, &source.observations);
         copy_slots(&mut self.agent, &source.agent, [envs, to, from]);
+        copy_slots(&mut self.episode_steps, &source.episode_steps, [envs, to, from]);
         copy_slots(&mut self.rewards, &source.rewards, [envs, to, from]);
         for (ours, theirs) in [
             (&mut self.terminated, &source.terminated),
