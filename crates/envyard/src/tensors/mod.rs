@@ -1,4 +1,4 @@
-//! Between the envs and a network: views, tensors, one's own types, and a rollout buffer.
+//! Between the envs and a network: views, tensors, one's own types, a rollout buffer and a replay buffer.
 //!
 //! [`ToTensor`] leads from our batches to `ndarray`, burn, candle and tch, and [`ToArray`] leads back.
 //! Each library is a cargo feature of its own name, and is re-exported here in the version that we use.
@@ -12,13 +12,16 @@ mod for_ndarray;
 #[cfg(feature = "tch")]
 mod for_tch;
 mod own_types;
+mod replay;
 mod rollout;
+mod steps;
 mod to_tensor;
 mod view;
 
 #[cfg(feature = "burn")]
 pub use burn_std;
 pub use own_types::{Converted, ToOwn};
+pub use replay::{ReplayBatch, ReplayBuffer, ReplayOptions};
 pub use rollout::{Rollout, Transitions};
 #[cfg(feature = "tch")]
 pub use tch;

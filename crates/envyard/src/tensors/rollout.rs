@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use envyard_core::{ActionSink, Actions, Columns, Result, Rows, Spec, bail};
+use envyard_core::{Actions, Columns, Result, Rows, Spec, bail};
 use envyard_pool::{Step, VecEnv};
 
-const MAX_ROWS: usize = 1 << 28;
+use super::steps::{self, MAX_ROWS, row};
 
 /// A buffer to push a pool's steps into and take rows from. Row `t * num_envs + env` is that env's step `t`.
 ///
@@ -23,6 +23,8 @@ pub struct Rollout {
     terminated: Vec<bool>,
     truncated: Vec<bool>,
     acted: Vec<bool>,
+    /// By env, those of the latest step.
+    episode_steps: Vec<u32>,
 }
 
 /// Rows of a [`Rollout`], in the order that they were asked for.
@@ -41,7 +43,7 @@ pub struct Transitions {
     /// Whether the episode was cut short.
     pub truncated: Vec<bool>,
     /// Whether the action reached the env: not in the step that next-step autoreset spends on a reset, nor
-    /// for an agent that was not live.
+    /// where the env failed and was restarted, nor for an agent that was not live.
     pub acted: Vec<bool>,
 }
 
@@ -74,6 +76,7 @@ impl Rollout {
             terminated: Vec::new(),
             truncated: Vec::new(),
             acted: Vec::new(),
+            episode_steps: Vec::new(),
             spec,
             num_envs,
         })
@@ -107,46 +110,36 @@ impl Rollout {
         if self.is_full() {
             bail!(InvalidState, "the rollout is full, with {} steps; `clear` it first", first / envs);
         }
-        if !self.fits(before) || !self.fits(after) {
-            bail!(InvalidArgument, "these results are not shaped like those of the rollout's envs");
-        }
         let (spec, mut rows) = (&self.spec, self.actions.rows_mut());
-        let is_reset = |env: usize| !after.acted[env];
-        let is_live = |env: usize, agent: usize| {
-            let has_turn = before.agent.get(env).is_none_or(|&mover| mover == agent);
-            has_turn && before.live.get(env * spec.slots() + agent) != Some(&false)
-        };
-        let sink = ActionSink::new(&spec.action, rows.slice(first..first + envs), &is_reset);
-        actions.write(&mut sink.for_agents(spec, &is_live))?;
+        steps::expect_shape(spec, envs, before).and(steps::expect_shape(spec, envs, after))?;
+        steps::take_actions(
+            spec,
+            before,
+            actions,
+            &|env| !after.acted[env],
+            rows.slice(first..first + envs),
+        )?;
 
-        for env in 0..envs {
-            self.acted.extend((0..spec.slots()).map(|agent| !is_reset(env) && is_live(env, agent)));
+        for (env, is_real) in steps::real_rows(after).enumerate() {
+            self.acted
+                .extend((0..spec.slots()).map(|agent| is_real && steps::acts(spec, before, env, agent)));
             let (held, given) = (row(&self.observations, first + env), row(&before.observations, env));
             // The caller has reset or restored this env since the last step.
-            if first > 0 && !same(held, given) {
+            if first > 0 && (self.episode_steps[env] != before.episode_steps[env] || !same(held, given)) {
                 self.interrupted.entry(first + env - envs).or_insert_with(|| alone(spec, held));
             }
-            if let Some(finals) = after.finals.as_ref().filter(|_| after.over[env]) {
-                self.interrupted.insert(first + env, alone(spec, row(&finals.observations, env)));
+            if let Some(finals) = steps::final_observations(after, env) {
+                self.interrupted.insert(first + env, alone(spec, row(finals, env)));
             }
         }
         for (start, step) in [(first, before), (first + envs, after)] {
             self.observations.rows_mut().slice(start..start + envs).copy_from(step.observations.rows(), None);
         }
+        self.episode_steps.clone_from(&after.episode_steps);
         self.rewards.extend(&after.rewards);
         self.terminated.extend(&after.terminated);
         self.truncated.extend(&after.truncated);
         Ok(())
-    }
-
-    fn fits(&self, step: &Step) -> bool {
-        let (envs, slots) = (self.num_envs, self.num_envs * self.spec.slots());
-        let fit = |columns: &Columns| columns.len() == envs && *columns.layout() == self.spec.observation;
-        fit(&step.observations)
-            && step.finals.iter().all(|finals| fit(&finals.observations))
-            && [step.rewards.len(), step.terminated.len(), step.truncated.len()] == [slots; 3]
-            && [step.over.len(), step.acted.len()] == [envs; 2]
-            && step.live.len() == envs * self.spec.agents.len()
     }
 
     /// The rows to learn from: those in which an action reached the env.
@@ -224,10 +217,6 @@ impl std::fmt::Debug for Rollout {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "Rollout({} of {} rows, num_envs={})", self.len(), self.actions.len(), self.num_envs)
     }
-}
-
-fn row(columns: &Columns, at: usize) -> Rows<'_> {
-    columns.rows().slice(at..at + 1)
 }
 
 fn same(ours: Rows, theirs: Rows) -> bool {

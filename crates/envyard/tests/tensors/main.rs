@@ -1,4 +1,4 @@
-//! Views, tensors, own types and the rollout buffer. Each library's tests need its feature.
+//! Views, tensors, own types and the buffers. Each library's tests need its feature.
 
 #[cfg(feature = "burn")]
 mod for_burn;
@@ -9,6 +9,7 @@ mod for_ndarray;
 #[cfg(feature = "tch")]
 mod for_tch;
 mod own_types;
+mod replay;
 mod rollout;
 
 use envyard::{

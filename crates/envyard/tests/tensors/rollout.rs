@@ -74,6 +74,16 @@ fn a_reset_in_mid_episode_cuts_the_episode() {
 }
 
 #[test]
+fn so_does_a_reset_that_leaves_the_observation_as_it_was() {
+    let mut envs = envyard::make_vec("mock/Constant-v0", 1).unwrap();
+    let mut rollout = Rollout::new(&envs, 2).unwrap();
+    for _ in 0..2 {
+        rollout.push(&envs.reset(0).unwrap(), &[0], &envs.step(&[0]).unwrap()).unwrap();
+    }
+    assert_eq!(rollout.advantages(&[0.0; 2], &[0.0; 2], 1.0, 1.0).unwrap(), [1.0; 2]);
+}
+
+#[test]
 fn a_masked_reset_changes_nothing_for_the_other_envs() {
     for (mode, at) in [Autoreset::NextStep, Autoreset::SameStep].into_iter().flat_map(|it| [(it, 1), (it, 2)])
     {
