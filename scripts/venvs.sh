@@ -12,6 +12,15 @@ venv() {
   echo "$pins" >"$folder/pins"
 }
 
+# venv_over BASE NAME PIP_ARGUMENT...: makes .venvs/NAME, which has BASE's packages, our wheel too, behind its own.
+venv_over() {
+  local base=.venvs/$1/bin/python name=$2 packages='import sysconfig; print(sysconfig.get_path("purelib"))'
+  shift 2
+  [ -x ".venvs/$name/bin/pip" ] || "$base" -m venv ".venvs/$name"
+  echo "import site; site.addsitedir(r'$("$base" -c "$packages")')" >"$(".venvs/$name/bin/python" -c "$packages")/base.pth"
+  venv "$name" "$base" "$@"
+}
+
 # wheel NAME...: builds our wheel and the example's, and installs them into these environments.
 wheel() {
   echo "== building the wheels"

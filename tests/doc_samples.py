@@ -15,7 +15,11 @@ from support import ROOT, run_script
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # What a block mentions if it must run in the environment that has the trainers.
-FRAMEWORKS = {"ray": r"\benvyard\.(ray|rllib)\b|\b(import|from) ray\b", "sb3": r"\benvyard\.sb3\b|stable_baselines3"}
+FRAMEWORKS = {
+    "ray": r"\benvyard\.(ray|rllib)\b|\b(import|from) ray\b",
+    "sb3": r"\benvyard\.sb3\b|stable_baselines3",
+    "more-trainers": r"\b(skrl|tianshou|torchrl)\b",
+}
 COMMAND = r"^(?:\w+=\S+ )*(?:envyard|cargo run --release --) (?:.*\\\n)*.*"
 
 

@@ -10,10 +10,14 @@ from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.vector import AutoresetMode
+import pytest
+from envyard._gymnasium import AutoresetMode
 
 ROOT = Path(__file__).parent.parent
 MODES = list(AutoresetMode)
+GYMNASIUM = tuple(int(part) for part in gym.__version__.split(".")[:2])
+IS_0_29 = GYMNASIUM < (1, 0)
+FINAL_OBS = "final_observation" if IS_0_29 else "final_obs"
 
 
 def assert_same(ours, theirs, where="value"):
@@ -55,24 +59,36 @@ class KeepInfo(gym.Wrapper):
         return *results, {"kept": [info]}
 
 
-def reference(env, num_envs, mode=AutoresetMode.NEXT_STEP, **kwargs):
-    """Gymnasium's synchronous vector env, with each lone env's info kept whole."""
-    if callable(env):
-        return gym.vector.SyncVectorEnv([lambda: KeepInfo(env(**kwargs))] * num_envs, autoreset_mode=mode)
-    return gym.make_vec(env, num_envs, "sync", {"autoreset_mode": mode}, [KeepInfo], **kwargs)
+def sync(env, num_envs, mode=None, wrap=lambda env: env, **kwargs):
+    """The installed Gymnasium's `SyncVectorEnv`, in its default mode unless one is given."""
+    make = (lambda: wrap(env(**kwargs))) if callable(env) else lambda: wrap(gym.make(env, **kwargs))
+    return gym.vector.SyncVectorEnv([make] * num_envs, **({"autoreset_mode": mode} if mode else {}))
+
+
+def reference(env, num_envs, mode=None, **kwargs):
+    """The same, with each lone env's info kept whole."""
+    return sync(env, num_envs, mode, KeepInfo, **kwargs)
+
+
+def since(*version):
+    """Marks a test that compares with something that an older Gymnasium lacks."""
+    return pytest.mark.skipif(GYMNASIUM < version, reason=f"Gymnasium has this since {version}")
 
 
 def assert_same_infos(ours, theirs, envs):
-    assert ("final_obs" in ours) == ("final_obs" in theirs)
-    if "final_obs" in theirs:
-        for key in ("_final_obs", "_final_info"):
+    assert (FINAL_OBS in ours) == (FINAL_OBS in theirs)
+    if FINAL_OBS in theirs:
+        for key in (f"_{FINAL_OBS}", "_final_info"):
             assert_same(ours[key], theirs[key], key)
-        assert ours["final_obs"].dtype == object
-        for got, expected in zip(ours["final_obs"], theirs["final_obs"], strict=True):
+        assert ours[FINAL_OBS].dtype == theirs[FINAL_OBS].dtype
+        for got, expected in zip(ours[FINAL_OBS], theirs[FINAL_OBS], strict=True):
             # Gymnasium passes on the env's own dict here, where we keep to the order of the space.
             got, expected = (dict(sorted(it.items())) if isinstance(it, dict) else it for it in (got, expected))
             assert_same(got, expected, "final_obs")
-        assert_same_infos(ours["final_info"], theirs["final_info"], envs)
+        if IS_0_29:
+            np.testing.assert_equal(list(ours["final_info"]), [it and it["kept"][0] for it in theirs["final_info"]])
+        else:
+            assert_same_infos(ours["final_info"], theirs["final_info"], envs)
     for env in envs:
         got = {key: value for key, value in info_of(ours, env).items() if not key.startswith("final_")}
         np.testing.assert_equal(got, theirs["kept"][env][0] if theirs["_kept"][env] else {})
@@ -101,7 +117,7 @@ def assert_same_run(pools, theirs, steps, seed=0, options=None, policy=None):
         observations, _, terminated, truncated, _ = compare(lambda envs, actions=actions: envs.step(actions))
         over = terminated | truncated
         endings += over.sum()
-        if over.any() and theirs.autoreset_mode == AutoresetMode.DISABLED:
+        if over.any() and getattr(theirs, "autoreset_mode", None) == AutoresetMode.DISABLED:
             observations, _ = compare(
                 lambda envs, over=over: envs.reset(options={**(options or {}), "reset_mask": over})
             )

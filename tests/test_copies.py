@@ -5,11 +5,10 @@ import pickle
 from pathlib import Path
 
 import envyard
-import gymnasium as gym
 import numpy as np
 import pytest
 from lone_envs import Forgetful
-from support import assert_same
+from support import AutoresetMode, assert_same, sync
 
 
 def stored(name):
@@ -17,14 +16,19 @@ def stored(name):
 
 
 def test_pickles_of_the_first_release_open_on_their_backend():
-    theirs = gym.make_vec("CartPole-v1", 2, "sync")
+    theirs = sync("CartPole-v1", 2)
     theirs.reset(seed=0), theirs.step([0, 1])
     expected = theirs.step([1, 1])[0]
-    # The id of the last two, "gymnasium:CartPole-v1", was not native then.
-    with stored("native") as native, stored("python") as lone, stored("python_before_reset") as new:
-        assert [native.backend, lone.backend, new.backend] == ["native", "python", "python"]
+    # The id of the Python ones, "gymnasium:CartPole-v1", was not native then.
+    with stored("native") as native, stored("python_before_reset") as new:
+        assert [native.backend, new.backend] == ["native", "python"]
         assert_same(native.step([1, 1])[0], expected)
-        assert_same(lone.step(1)[0], expected[0])
+        assert native.autoreset_mode is new.autoreset_mode is AutoresetMode.NEXT_STEP
+    # This one holds a generator of NumPy 2, which NumPy 1 cannot open.
+    if np.__version__ >= "2":
+        with stored("python") as lone:
+            assert lone.backend == "python"
+            assert_same(lone.step(1)[0], expected[0])
 
 
 def test_copies_of_a_new_pool_draw_their_own_entropy():

@@ -1,16 +1,21 @@
 """The rules of docs/semantics.md, on both backends."""
 
+import functools
 import random
 
 import gymnasium as gym
 import numpy as np
 import pytest
-from gymnasium.vector import AutoresetMode
-from gymnasium.wrappers import vector as wrappers
-from support import MODES, assert_same, info_of, run_script
+from support import FINAL_OBS, MODES, AutoresetMode, assert_same, info_of, run_script
 from toy_envs import Counter, Reuser, Scripted
 
 NEXT_STEP, SAME_STEP, DISABLED = AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP, AutoresetMode.DISABLED
+
+
+@pytest.fixture
+def make_vec(make_vec):
+    """The default mode depends on the version of Gymnasium."""
+    return functools.partial(make_vec, autoreset_mode=NEXT_STEP)
 
 
 @pytest.fixture(params=["native", "python"])
@@ -65,7 +70,7 @@ def test_same_step_puts_the_last_observation_in_the_info(counters):
     envs = counters(autoreset_mode="SameStep")
     observations, rewards, terminated, _, infos = play(envs, 5)
     assert (observations, rewards, terminated) == ([1, 2, 0, 1, 2], [envs.reward] * 5, [0, 0, 1, 0, 0])
-    assert [info.get("final_obs") for info in infos] == [None, None, 3, None, None]
+    assert [info.get(FINAL_OBS) for info in infos] == [None, None, 3, None, None]
     assert ["final_info" in info for info in infos] == [0, 0, 1, 0, 0]
 
 
@@ -160,7 +165,7 @@ def test_an_env_that_reuses_its_array_and_dict_still_gives_the_right_finals(make
     envs.reset()
     observations, *_, infos = play(envs, 3)
     assert_same(observations, [np.full(2, count, np.float32) for count in (1, 2, 0)])
-    assert_same(infos[2], {"final_obs": np.full(2, 3, np.float32), "final_info": {"array": np.full(2, 3, np.float32)}})
+    assert_same(infos[2], {FINAL_OBS: np.full(2, 3, np.float32), "final_info": {"array": np.full(2, 3, np.float32)}})
 
 
 @pytest.mark.parametrize("mode", [NEXT_STEP, SAME_STEP])
@@ -252,33 +257,6 @@ def test_no_global_generator_is_touched(make_vec, backend):
     envs.reset(seed=1)
     play(envs, 30)
     np.testing.assert_equal((random.getstate(), np.random.get_state()), before)
-
-
-@pytest.mark.parametrize(
-    "wrap",
-    [
-        wrappers.NormalizeObservation,
-        wrappers.NormalizeReward,
-        wrappers.FlattenObservation,
-        wrappers.ClipAction,
-        wrappers.DictInfoToList,
-        lambda envs: wrappers.RescaleAction(envs, np.float32(0), np.float32(1)),
-        lambda envs: wrappers.ClipReward(envs, -2, 0),
-        wrappers.RecordEpisodeStatistics,
-    ],
-)
-def test_gymnasiums_vector_wrappers_work(make_vec, backend, wrap):
-    if backend == "native" and np.__version__ < "2":
-        pytest.skip("the native Pendulum equals Gymnasium's on NumPy 2, which keeps more in float32")
-    ours = wrap(make_vec("Pendulum-v1", 3, backend=backend, max_episode_steps=8))
-    theirs = wrap(gym.make_vec("Pendulum-v1", 3, "sync", max_episode_steps=8))
-    assert_same(ours.reset(seed=1), theirs.reset(seed=1))
-    for actions in np.random.default_rng(0).random((30, 3, 1), np.float32):
-        got, expected = ours.step(actions), theirs.step(actions)
-        for *_, infos in (got, expected):
-            if isinstance(infos, dict) and "episode" in infos:
-                del infos["episode"]["t"]
-        assert_same(got, expected)
 
 
 @pytest.mark.parametrize("workers", [0, 1])

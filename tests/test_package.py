@@ -10,7 +10,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
-from support import assert_same, assert_same_run, reference, run_script
+from support import IS_0_29, assert_same, assert_same_run, reference, run_script
 from toy_envs import Counter, Faulty
 
 
@@ -102,7 +102,12 @@ def test_env_kwargs_reach_an_argument_named_like_an_option(make_vec):
 
 @pytest.mark.parametrize("workers", [0, 2])
 def test_attributes_are_read_set_and_called(make_vec, workers):
-    envs = make_vec(lambda: gym.wrappers.ClipReward(Counter(render_mode="ansi"), 0, 1), 3, workers=workers)
+    envs = make_vec(
+        lambda: gym.wrappers.TransformReward(Counter(render_mode="ansi"), abs),
+        3,
+        workers=workers,
+        autoreset_mode="NextStep",
+    )
     envs.reset()
     envs.set_attr("episode_length", [1, 2, 3])
     assert list(envs.step([0] * 3)[2]) == [True, False, False]
@@ -124,7 +129,8 @@ def test_with_no_workers_the_factory_itself_is_called(make_vec):
     envs = make_vec(factory, 2, workers=0)
     envs.reset(seed=2**70), envs.step([0, 1])
     assert [env.actions for env in made] == [[0], [1]]
-    assert envs.np_random_seed == envs.get_attr("np_random_seed") == (2**70, 2**70 + 1)
+    assert envs.np_random_seed == (2**70, 2**70 + 1)
+    assert IS_0_29 or envs.get_attr("np_random_seed") == envs.np_random_seed
 
 
 def test_one_env_forwards_attributes_to_its_worker():
@@ -138,7 +144,7 @@ def test_one_env_forwards_attributes_to_its_worker():
 
 def test_the_mocks_give_their_known_answers(make_vec):
     def run(name):
-        envs = make_vec(f"mock/{name}-v0", 2, episode_length=3)
+        envs = make_vec(f"mock/{name}-v0", 2, episode_length=3, autoreset_mode="NextStep")
         first = envs.reset(seed=7)
         steps = [envs.step([0, 1]) for _ in range(3)]
         return first, *([step[part][1] for step in steps] for part in range(4)), [step[4] for step in steps]
@@ -154,7 +160,8 @@ def test_the_mocks_give_their_known_answers(make_vec):
 
 
 def test_the_handwritten_batch_plays_one_cart_pole_as_every_env(make_vec):
-    envs, lone = make_vec("mock/SharedCartPole-v0", 300, episode_length=4), gym.make("CartPole-v1", max_episode_steps=4)
+    envs = make_vec("mock/SharedCartPole-v0", 300, episode_length=4, autoreset_mode="NextStep")
+    lone = gym.make("CartPole-v1", max_episode_steps=4)
     assert_same(envs.reset(seed=5)[0], np.tile(lone.reset(seed=5)[0], (300, 1)))
     for action in (0, 1, 1, 0):
         got, expected = envs.step([action] + [0] * 299), lone.step(action)

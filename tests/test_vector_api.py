@@ -9,20 +9,21 @@ import pytest
 from gymnasium.error import AlreadyPendingCallError, ClosedEnvironmentError, NoAsyncCallError
 from gymnasium.vector import AsyncVectorEnv, SyncVectorEnv
 from lone_envs import Clashing, Reach
-from support import assert_same
+from support import assert_same, since, sync
 
 PLACES = [{}, {"backend": "python", "workers": 0}, {"backend": "python", "workers": 2}]
 
 
 def test_no_public_name_is_missing(make_vec):
-    ours, theirs = make_vec("CartPole-v1", 2), gym.make_vec("CartPole-v1", 2, "sync")
-    names = {*dir(theirs), *dir(AsyncVectorEnv)}
+    ours, theirs = make_vec("CartPole-v1", 2), sync("CartPole-v1", 2)
+    # Those two are Gymnasium 0.29's buffer, and a method that only raises.
+    names = {*dir(theirs), *dir(AsyncVectorEnv)} - {"observations", "seed"}
     assert [name for name in names if not name.startswith("_") and not hasattr(ours, name)] == []
 
 
 @pytest.mark.parametrize("place", PLACES)
 def test_calls_in_two_halves_equal_whole_ones(make_vec, place):
-    ours, theirs = make_vec("CartPole-v1", 2, **place), gym.make_vec("CartPole-v1", 2, "sync")
+    ours, theirs = make_vec("CartPole-v1", 2, **place), sync("CartPole-v1", 2)
     ours.reset_async(seed=4)
     assert_same(ours.reset_wait(), theirs.reset(seed=4))
     for _ in range(30):
@@ -31,9 +32,10 @@ def test_calls_in_two_halves_equal_whole_ones(make_vec, place):
         actions[:] = 0
         assert_same(ours.step_wait(), theirs.step(1 - actions))
     ours.call_async("state")
-    assert_same(ours.call_wait(), theirs.call("state"))
+    assert_same(np.array(ours.call_wait()), np.array([env.unwrapped.state for env in theirs.envs]))
 
 
+@since(1, 0)
 @pytest.mark.parametrize("place", PLACES)
 def test_each_env_and_its_generator_can_be_reached(make_vec, place):
     def story(envs):
@@ -43,7 +45,7 @@ def test_each_env_and_its_generator_can_be_reached(make_vec, place):
         envs.set_attr("np_random", [np.random.default_rng(seed) for seed in (7, 8)])
         return [*told, envs.reset()[0], envs.env_fns[0]().reset(seed=1)[0]]
 
-    assert_same(story(make_vec("CartPole-v1", 2, **place)), story(gym.make_vec("CartPole-v1", 2, "sync")))
+    assert_same(story(make_vec("CartPole-v1", 2, **place)), story(sync("CartPole-v1", 2)))
 
 
 def test_calls_out_of_order_raise_gymnasiums_errors(make_vec):
@@ -75,6 +77,7 @@ def test_a_stuck_step_times_out_and_can_be_terminated(make_vec):
     assert envs.closed
 
 
+@since(1, 0)
 @pytest.mark.parametrize("workers", [0, 2])
 def test_observation_modes(make_vec, workers):
     makes = [lambda: Reach(1), lambda: Reach(5)]
@@ -91,6 +94,7 @@ def test_other_bounds_are_refused_where_they_would_be_lost(options):
         envyard.make_vec([lambda: Reach(1), lambda: Reach(5)], workers=0, **options)
 
 
+@since(1, 0)
 def test_native_envs_with_other_bounds_run_in_python(make_vec):
     each = [{"map_name": "4x4"}, {"map_name": "8x8"}]
     envs = make_vec("FrozenLake-v1", 2, env_kwargs=each, observation_mode="different", workers=0)

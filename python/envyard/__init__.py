@@ -9,6 +9,7 @@ from ._crashes import replay
 from ._env import Env, make
 from ._errors import EnvError, EnvTimeoutError, SnapshotError, UnknownEnvError
 from ._native import __version__
+from ._option_types import Options, VectorOptions
 from ._parallel import ParallelVecEnv, make_parallel, make_parallel_vec
 from ._vec_env import VecEnv, make_vec
 from ._wheels import native_ids
@@ -23,11 +24,13 @@ __all__ = [
     "EnvError",
     "EnvTimeoutError",
     "Finding",
+    "Options",
     "ParallelVecEnv",
     "Report",
     "SnapshotError",
     "UnknownEnvError",
     "VecEnv",
+    "VectorOptions",
     "__version__",
     "check",
     "make",
@@ -43,7 +46,7 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     """Imports each framework only for those who use it."""
-    if name in ("flatland", "ray", "rllib", "sb3"):
+    if name in ("flatland", "ray", "rllib", "sb3", "tianshou"):
         return importlib.import_module(f"{__name__}.{name}")
     if name == "AECEnv":
         return importlib.import_module(f"{__name__}._aec_env").AECEnv

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from gymnasium import Space, spaces
-from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
 
 from . import _native
+from ._gymnasium import AutoresetMode, adapt_vector_env
 from ._making import EnvConfig, EnvSource
+from ._option_types import Options, Unpack, VectorOptions
 from ._parallel import ParallelVecEnv, is_by_agent
 from ._vec_env import Infos
 
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from ._aec_env import AECEnv
 
 
-def make_aec(env: EnvSource | None = None, **options: Any) -> AECEnv:
+def make_aec(env: EnvSource | None = None, **options: Unpack[Options]) -> AECEnv:
     """Builds one turn-based game as a `pettingzoo.AECEnv`. The options are those of `make`."""
     from ._aec_env import AECEnv
 
@@ -29,7 +30,9 @@ def make_aec(env: EnvSource | None = None, **options: Any) -> AECEnv:
     return AECEnv(config, config.build())
 
 
-def make_aec_vec(env: EnvSource | None = None, num_envs: int | None = None, **options: Any) -> AECVecEnv:
+def make_aec_vec(
+    env: EnvSource | None = None, num_envs: int | None = None, **options: Unpack[VectorOptions]
+) -> AECVecEnv:
     """Builds `num_envs` turn-based games that step together, one move each. The options are those of `make_vec`."""
     config = in_turns(EnvConfig.of_many(env, num_envs, options))
     return AECVecEnv(config, config.build())
@@ -45,8 +48,9 @@ def in_turns(config: EnvConfig) -> EnvConfig:
     return config.with_options(turn_based=True)
 
 
+@adapt_vector_env
 class AECVecEnv(ParallelVecEnv):
-    """Turn-based games that step together, one move each. `make_aec_vec` builds one.
+    """A `ParallelVecEnv` of turn-based games, which step together by one move each. `make_aec_vec` builds one.
 
     Observations and actions are those of each game's mover, whose index is `infos["agent"]`. Rewards and flags are
     `[env, agent]`, and `infos["final_observations"]` has the last observation of each agent that a move has ended.

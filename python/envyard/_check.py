@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import Any
 
 from ._making import EnvConfig, EnvSource
+from ._option_types import Options, Unpack
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,7 +25,9 @@ class Report:
     """What the check found. It is true if the env passed, and prints as a table."""
 
     findings: list[Finding]
+    """How each part went."""
     text: str = dataclasses.field(repr=False)
+    """The table."""
 
     @property
     def passed(self) -> bool:
@@ -39,7 +41,7 @@ class Report:
         return self.text
 
 
-def check(env: EnvSource | None = None, **options: Any) -> Report:
+def check(env: EnvSource | None = None, **options: Unpack[Options]) -> Report:
     """Tries an env for the faults that spoil training, and says how to mend them. The options are `make`'s."""
     config = EnvConfig.of(env, options)
     text, findings = config.native.check(*config.arguments())

@@ -5,13 +5,16 @@ from __future__ import annotations
 import operator
 from typing import Any
 
+import gymnasium
+
 from . import _native, _specs
 from ._making import EnvConfig, EnvSource
+from ._option_types import Options, Unpack
 from ._single import GymnasiumStandIn, SingleEnvOwner
 
 
-def make(env: EnvSource | None = None, **options: Any) -> Env:
-    """Builds one env from an id or a factory. The options are those of `make_vec`, but for `autoreset_mode`.
+def make(env: EnvSource | None = None, **options: Unpack[Options]) -> Env:
+    """Builds one env from an id or a factory. `Options` lists the options, and any other keyword goes to the env.
 
     A Python env runs in this process, unless `workers`, `python`, `timeout` or `restarts` puts it in a worker.
     """
@@ -19,7 +22,8 @@ def make(env: EnvSource | None = None, **options: Any) -> Env:
     return Env(config, config.build())
 
 
-class Env(SingleEnvOwner, GymnasiumStandIn):
+# skrl knows an env's interface by the direct bases of its class.
+class Env(SingleEnvOwner, GymnasiumStandIn, gymnasium.Env[Any, Any]):
     """One env. `make` builds it. Attributes that it lacks are those of the env behind it."""
 
     def __init__(self, config: EnvConfig, pool: _native.Pool) -> None:

@@ -19,7 +19,7 @@ import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
-from . import _flatland_values, _native, _options, _patches, _settings, _wheels
+from . import _flatland_values, _gymnasium, _native, _options, _patches, _settings, _wheels
 from ._attributes import ask_worker
 from ._context import CallerContext, interpreter_flags
 from ._references import Registration
@@ -79,6 +79,7 @@ class EnvConfig:
     bare_options: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "options", _options.respelt(self.options))
         if isinstance(self.env, str):
             object.__setattr__(self, "env", _wheels.in_full(self.env))
 
@@ -180,6 +181,10 @@ class EnvConfig:
         """The same with these options in place of its own."""
         return dataclasses.replace(self, options={**self.options, **options})
 
+    def with_gymnasiums_defaults(self) -> EnvConfig:
+        """The same with the defaults of the installed Gymnasium's vector envs, which a pickle then keeps."""
+        return dataclasses.replace(self, options={**_gymnasium.VECTOR_DEFAULTS, **self.options})
+
     @functools.cached_property
     def _patch(self) -> tuple[str, str] | None:
         """The module and the name of something that the script has changed in the reference."""
@@ -198,6 +203,9 @@ class EnvConfig:
             return options, f"the script has changed {'.'.join(self._patch)}"
         spec = self.env if isinstance(self.env, EnvSpec) else stock.callers_spec()
         if spec is None:
+            return options, None
+        wants_ours = options.get("backend") == "native" or options.get("preprocess")
+        if wants_ours and spec is not self.env and spec.entry_point == _gymnasium.FORMER_ATARI_ENTRY_POINT:
             return options, None
         if stock.other_class(spec) or (spec is not self.env and options.get("backend") != "native"):
             return options, stock.difference(spec)
@@ -327,6 +335,8 @@ class EnvConfig:
         if pool.describe()["backend"] == "native" and (stock := self.registration):
             if isinstance(observations, gymnasium.spaces.Dict) and (classes := stock.minigrid_classes()):
                 classes.set_mission_space(observations, stock, self.compared_with_reference()[0])
+            if not self.options.get("filters"):
+                observations = _gymnasium.declared_space(stock.entry_point, observations)
         return observations, actions
 
     def render_mode(self, pool: _native.Pool) -> str | None:

@@ -5,17 +5,33 @@ from __future__ import annotations
 import multiprocessing
 import re
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, Literal, get_args, get_origin
 
 from gymnasium import Space
 
 from . import _native
+from ._option_types import VectorOptions
 
 NAMES = frozenset({*_native.option_names(), "config", "disable_env_checker", "vector_kwargs"})
 """The names that never reach an env."""
 
 # `render_mode` does reach the env, and the others say how to read the rest.
 _NEVER_AMBIGUOUS = frozenset({"render_mode", "env", "num_envs", "env_kwargs", "each_env_kwargs"})
+
+_WORDS = {
+    name: [word for part in get_args(hint) if get_origin(part) is Literal for word in get_args(part)]
+    for name, hint in VectorOptions.__annotations__.items()
+}
+
+
+def respelt(options: dict[str, Any]) -> dict[str, Any]:
+    """The options, with each value that is named by a word in the spelling that this package compares with."""
+
+    def spelling(name: str, value: Any) -> Any:
+        words = _WORDS.get(name, []) if isinstance(value, str) and value.isascii() else []
+        return next((word for word in words if _native.same_word(word, value)), value)
+
+    return {name: spelling(name, value) for name, value in options.items()}
 
 
 def _is_observation_mode(value: Any) -> bool:
@@ -41,7 +57,8 @@ def take_vector_keywords(options: dict[str, Any]) -> list[str]:
 
     A value that such a keyword cannot have is the env's.
     """
-    given = dict(options.pop("vector_kwargs", None) or {})
+    options.update(respelt(options))
+    given = respelt(dict(options.pop("vector_kwargs", None) or {}))
     if "autoreset_mode" in given:
         options.setdefault("autoreset_mode", given.pop("autoreset_mode"))
     if callable(options.get("worker")) and not _is_in_env_kwargs("worker", options):

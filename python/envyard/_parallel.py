@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 
 from . import _flatland_values, _native
 from ._making import EnvConfig, EnvSource
+from ._option_types import Options, Unpack, VectorOptions
 from ._vec_env import VecEnv
 
 if TYPE_CHECKING:
     from ._parallel_env import ParallelEnv
 
 
-def make_parallel(env: EnvSource | None = None, **options: Any) -> ParallelEnv:
+def make_parallel(env: EnvSource | None = None, **options: Unpack[Options]) -> ParallelEnv:
     """Builds one world as a `pettingzoo.ParallelEnv`. The options are those of `make`."""
     from ._parallel_env import ParallelEnv
 
@@ -30,7 +31,9 @@ def make_parallel(env: EnvSource | None = None, **options: Any) -> ParallelEnv:
     return ParallelEnv(config, config.build())
 
 
-def make_parallel_vec(env: EnvSource | None = None, num_envs: int | None = None, **options: Any) -> ParallelVecEnv:
+def make_parallel_vec(
+    env: EnvSource | None = None, num_envs: int | None = None, **options: Unpack[VectorOptions]
+) -> ParallelVecEnv:
     """Builds `num_envs` worlds that step together, as arrays `[env, agent, ...]`, with the options of `make_vec`."""
     config = EnvConfig.of_many(env, num_envs, options)
     return ParallelVecEnv(config, config.build())
@@ -42,7 +45,7 @@ def is_by_agent(world: Space[Any], agents: list[Any]) -> bool:
 
 
 class ParallelVecEnv(VecEnv):
-    """Worlds that step together. `make_parallel_vec` builds one.
+    """Worlds that step together, with all the methods of a `VecEnv`. `make_parallel_vec` builds one.
 
     The single spaces are those of a whole world. Rewards and flags are `[env, agent]`, and the infos have three
     masks: `present` for the agents that are reported, `live` for those that act next, and `over` for the worlds
@@ -54,6 +57,7 @@ class ParallelVecEnv(VecEnv):
     def __init__(self, config: EnvConfig, pool: _native.Pool) -> None:
         super().__init__(config, pool)
         self.possible_agents: list[Any] = pool.describe()["agents"]
+        """The agents' ids, in the order of their axis."""
         self.spec = None
 
     @functools.cached_property

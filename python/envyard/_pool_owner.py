@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import cloudpickle
 
-from . import _native
+from . import _gymnasium, _native
 from ._attributes import Attributes, CallerAttributes, WorkerAttributes
 from ._errors import SnapshotError
 from ._making import EnvConfig, local_server_of
@@ -113,7 +114,7 @@ def attribute_of(pool: _native.Pool, env: int, name: str) -> Any:
 
 
 def _unpickle(cls: type[PoolOwner], pickled: bytes, snapshot: bytes | None) -> PoolOwner:
-    config, copied = cloudpickle.loads(pickled)
+    config, copied = _gymnasium.Unpickler(io.BytesIO(pickled)).load()
     return rebuild(cls, config, copied, snapshot)
 
 

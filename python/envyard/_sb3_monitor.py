@@ -16,6 +16,8 @@ from stable_baselines3.common.env_util import is_wrapped
 from stable_baselines3.common.monitor import Monitor, ResultsWriter
 from stable_baselines3.common.vec_env.patch_gym import _patch_env
 
+from ._gymnasium import NO_TIME_LIMIT
+
 
 def monitor_path(folder: str | os.PathLike[str], rank: int) -> str:
     """The file that `make_vec_env` gives the env of this rank."""
@@ -69,6 +71,7 @@ class MonitoredFactory:
         if callable(self.env):
             env = _patch_env(self.env(**kwargs))
             return env if limit is None or limit < 0 else gymnasium.wrappers.TimeLimit(env, limit)
+        limit = NO_TIME_LIMIT if limit == -1 else limit
         # Wrappers that were written for `make_vec_env` count on its render mode, where the env takes one.
         if "render_mode" not in kwargs:
             with contextlib.suppress(TypeError):

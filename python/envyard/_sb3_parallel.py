@@ -15,18 +15,19 @@ from stable_baselines3.common.monitor import Monitor
 
 from . import _parallel
 from ._making import EnvSource
+from ._option_types import Options, Unpack
 from ._pool_owner import attribute_of
 
 Indices = int | Iterable[int] | None
 
 
 def make_parallel_vec(
-    env: EnvSource | None = None, num_envs: int | None = None, seed: int | None = None, **options: Any
+    env: EnvSource | None = None, num_envs: int | None = None, seed: int | None = None, **options: Unpack[Options]
 ) -> ParallelVecEnv:
     """Builds `num_envs` worlds for one shared policy. The options are those of `envyard.make_parallel_vec`."""
     if "autoreset_mode" in options:
         raise TypeError("Stable-Baselines3 always resets on the ending step, so `autoreset_mode` is no option here")
-    has_statistics = options.pop("episode_statistics", True)
+    has_statistics = bool(options.pop("episode_statistics", True))
     envs = ParallelVecEnv(
         _parallel.make_parallel_vec(env, num_envs, autoreset_mode="SameStep", **options), has_statistics
     )

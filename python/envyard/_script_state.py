@@ -12,7 +12,7 @@ from typing import Any
 import cloudpickle
 import gymnasium
 
-from . import _settings
+from . import _native, _settings
 from ._making import EnvConfig, _is_stock
 
 
@@ -21,7 +21,7 @@ class ScriptState:
     """The script's own registrations, and the plain settings of the user's modules and of those that define envs."""
 
     specs: dict[str, bytes]
-    settings: dict[str, list[tuple[_settings.Path, bytes]]]
+    settings: dict[str, list[tuple[_settings.Path, int, bytes]]]
 
     @classmethod
     def for_envs(cls, config: EnvConfig) -> ScriptState:
@@ -33,7 +33,7 @@ class ScriptState:
         modules = {*filter(_settings.is_users_module, list(sys.modules)), *_settings.modules_of_envs()}
         settings = {
             module: [
-                (path, data)
+                (path, id(it), data)
                 for path, it, is_plain in _settings.settings_in(module)
                 if (data := is_plain and _pickled(it))
             ]
@@ -56,9 +56,11 @@ class ScriptState:
             with contextlib.suppress(ImportError):
                 importlib.import_module(module)
         gymnasium.registry.update(specs)
-        for module in self.settings.keys() & sys.modules.keys():
-            for path, data in self.settings[module]:
-                _assign(sys.modules[module], path, data)
+        _native.install_worker()
+        settings = importlib.import_module("envyard_worker.settings").Settings()
+        for module in sorted(self.settings.keys() & sys.modules.keys()):
+            for setting in self.settings[module]:
+                settings.apply(sys.modules[module], *setting)
 
 
 def _portable_spec(name: str) -> Any:
@@ -73,27 +75,3 @@ def _pickled(value: Any) -> bytes | None:
     with contextlib.suppress(Exception):
         return bytes(cloudpickle.dumps(value))
     return None
-
-
-def _assign(holder: Any, path: _settings.Path, data: bytes) -> None:
-    def child(parent: Any, step: Any) -> Any:
-        return parent.get(step[0]) if isinstance(step, tuple) else getattr(parent, "__dict__", {}).get(step)
-
-    *parents, last = path
-    for step in parents:
-        if (holder := child(holder, step)) is None:
-            return
-    current = child(holder, last)
-    if _pickled(current) == data:
-        return
-    value = pickle.loads(data)
-    if isinstance(current, dict | list) and type(value) is type(current):
-        # Defaults and closures refer to the module's own object.
-        current.clear()
-        (current.update if isinstance(current, dict) else current.extend)(value)
-    elif isinstance(last, tuple):
-        holder[last[0]] = value
-    elif isinstance(holder, type):
-        setattr(holder, last, value)
-    else:
-        vars(holder)[last] = value

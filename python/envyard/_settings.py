@@ -45,7 +45,8 @@ def is_users_module(name: str) -> bool:
         if issubclass(type(module), types.ModuleType)
         else None
     )
-    if not isinstance(path, str) or name.partition(".")[0] == "envyard":
+    # Gymnasium may lie anywhere, and its registry reaches workers by a way of its own.
+    if not isinstance(path, str) or name.partition(".")[0] in ("envyard", "gymnasium"):
         return name == "__main__"
     is_installed = "site-packages" in path or "dist-packages" in path or path.startswith(_STANDARD_LIBRARY)
     return name == "__main__" or (path.endswith(".py") and not is_installed)

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import io
-import pickle
 from typing import Any
 
-from . import _native
+from . import _gymnasium, _native
 from ._making import EnvConfig
 from ._pool_owner import PoolOwner, rebuild
 from ._references import Registration
@@ -15,7 +14,7 @@ from ._references import Registration
 _NATIVE_THEN = ("gymnasium.envs.classic_control.", "gymnasium.envs.toy_text.", "ale_py.")
 
 
-class _Unpickler(pickle.Unpickler):
+class _Unpickler(_gymnasium.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         return EnvConfig if (module, name) == ("envyard._making", "Order") else super().find_class(module, name)
 

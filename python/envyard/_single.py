@@ -6,10 +6,9 @@ import weakref
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-import gymnasium
 import numpy as np
 
-from . import _native
+from . import _gymnasium, _native
 from ._attributes import Attributes
 from ._making import EnvConfig
 from ._native_attributes import NativeAttributes
@@ -66,7 +65,7 @@ class StandIn:
         return self if found is None else found
 
 
-class GymnasiumStandIn(StandIn, gymnasium.Env[Any, Any]):
+class GymnasiumStandIn(StandIn, _gymnasium.EnvBase):
     """One whose generator is the env's own. An env that has none leaves wrappers a spare one."""
 
     _SHARED = (*StandIn._SHARED, "np_random", "_np_random")

@@ -7,6 +7,7 @@ import copy
 import importlib.util
 from typing import Any
 
+import gymnasium
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from . import _native, _options
@@ -41,7 +42,9 @@ def spec_of(config: EnvConfig, pool: _native.Pool) -> EnvSpec | None:
     may_draw_otherwise = options.get("backend") == "native" and arguments.get("render_mode") is not None
     if facts["backend"] == "native" and stock is not None and is_plain and not may_draw_otherwise:
         entry_point = stock.entry_point or ""
-        if entry_point and _can_stand_in(entry_point, facts["metadata"].get("render_modes", [])):
+        # An older Gymnasium may have the class of a newer id with other rules, or lack it.
+        is_too_new = entry_point.startswith("gymnasium.") and stock.id not in gymnasium.registry
+        if entry_point and not is_too_new and _can_stand_in(entry_point, facts["metadata"].get("render_modes", [])):
             return EnvSpec(
                 stock.id, entry_point, threshold, max_episode_steps=limit, kwargs=stock.arguments | arguments
             )

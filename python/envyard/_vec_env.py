@@ -14,17 +14,18 @@ import cloudpickle
 import gymnasium
 import numpy as np
 from gymnasium.error import AlreadyPendingCallError, ClosedEnvironmentError, NoAsyncCallError
-from gymnasium.vector import AutoresetMode, VectorEnv
-from gymnasium.vector.utils import batch_differing_spaces, batch_space
+from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from . import _native, _specs
+from . import _gymnasium, _native, _specs
 from ._background import BackgroundCall, Cancelled
 from ._env import make
 from ._flatland_values import for_attribute
+from ._gymnasium import AutoresetMode, batch_differing_spaces
 from ._links import plain
 from ._making import EnvConfig, EnvSource, local_server_of
 from ._native_attributes import is_namespace
+from ._option_types import Unpack, VectorOptions
 from ._pool_owner import PoolOwner
 from ._single import SubEnv
 from ._timings import Timings, timings_of
@@ -36,19 +37,17 @@ Flags = NDArray[np.bool_]
 _SECONDS_WORTH_A_THREAD = 300e-6
 
 
-def make_vec(env: EnvSource | None = None, num_envs: int | None = None, **options: Any) -> VecEnv:
+def make_vec(env: EnvSource | None = None, num_envs: int | None = None, **options: Unpack[VectorOptions]) -> VecEnv:
     """Builds `num_envs` envs from an id, a factory, or a list with one factory for each.
 
-    The options are `backend`, `workers`, `python`, `autoreset_mode`, `max_episode_steps`, `render_mode`,
-    `timeout`, `restarts`, `episode_statistics`, `batch_size`, `preprocess`, `filters`, `records`, `env_kwargs`,
-    `timings`, `replay_seconds`, and `config`: a TOML file of these. It also takes the keywords of Gymnasium's
-    vector envs, such as `observation_mode`. Any other goes to the env's constructor.
+    `VectorOptions` lists the options. It also takes the keywords of Gymnasium's vector envs, such as `copy`. Any
+    other goes to the env's constructor.
     """
-    config = EnvConfig.of_many(env, num_envs, options)
+    config = EnvConfig.of_many(env, num_envs, options).with_gymnasiums_defaults()
     return VecEnv(config, config.build())
 
 
-class LazyVectorEnv(VectorEnv[Any, Any, Any]):
+class LazyVectorEnv(_gymnasium.VectorEnvBase):
     """A vector env whose batched spaces follow from its single ones."""
 
     # Made on first use: the bounds of a batch of images take several times the memory of the batch.
@@ -73,7 +72,9 @@ class _PendingPool:
         raise AlreadyPendingCallError(f"`{self.name}_async` is pending: call `{self.name}_wait` first", self.name)
 
 
-class VecEnv(PoolOwner, LazyVectorEnv):
+# skrl knows an env's interface by the direct bases of its class.
+@_gymnasium.adapt_vector_env
+class VecEnv(PoolOwner, LazyVectorEnv, _gymnasium.VectorEnv):
     """Envs that step together. `make_vec` builds one. Whatever it returns is the caller's to keep and change."""
 
     _NOT_COPIED = (*PoolOwner._NOT_COPIED, "envs", "closed")
@@ -95,6 +96,8 @@ class VecEnv(PoolOwner, LazyVectorEnv):
             self.observation_space, self.single_observation_space = self.observation_mode
         if self._may_have_other_spaces() and config.options.get("filters"):
             self._expect_equal_spaces()
+        if _gymnasium.HAS_FLAT_INFOS and not self._HAS_MANY_AGENTS:
+            pool.use_flat_infos()
         self._bind_step(VecEnv, pool.step)
 
     def _may_have_other_spaces(self) -> bool:

@@ -7,9 +7,10 @@ import functools
 import operator
 from typing import Any
 
-from . import _actors
+from . import _actors, _gymnasium
 from ._errors import EnvError
 from ._making import EnvConfig, EnvSource
+from ._option_types import Unpack, VectorOptions
 from ._parallel import ParallelVecEnv
 from ._script_state import ScriptState
 from ._vec_env import VecEnv
@@ -19,17 +20,19 @@ __all__ = ["RayParallelVecEnv", "RayVecEnv", "make_parallel_vec", "make_vec"]
 _MOST_SHARDS = 1024
 
 
-def make_vec(env: EnvSource | None = None, num_envs: int | None = None, shards: int = 2, **options: Any) -> RayVecEnv:
+def make_vec(
+    env: EnvSource | None = None, num_envs: int | None = None, shards: int = 2, **options: Unpack[VectorOptions]
+) -> RayVecEnv:
     """`envyard.make_vec`, with the envs dealt out to `shards` actors on the cluster's nodes in turn.
 
     `workers` counts the threads or processes of each shard; by default the shards of a node share its CPUs.
     """
-    config = _sharded(EnvConfig.of_many(env, num_envs, options), shards)
+    config = _sharded(EnvConfig.of_many(env, num_envs, options).with_gymnasiums_defaults(), shards)
     return RayVecEnv(config, config.build())
 
 
 def make_parallel_vec(
-    env: EnvSource | None = None, num_envs: int | None = None, shards: int = 2, **options: Any
+    env: EnvSource | None = None, num_envs: int | None = None, shards: int = 2, **options: Unpack[VectorOptions]
 ) -> RayParallelVecEnv:
     """`envyard.make_parallel_vec`, with the worlds dealt out as in `make_vec`."""
     config = _sharded(EnvConfig.of_many(env, num_envs, options), shards)
@@ -86,8 +89,8 @@ _Spread = _ShardedConfig
 """The name under which pickles of release 0.1.0 hold it."""
 
 
-class RayVecEnv(VecEnv):
-    """Envs in Ray actors that step together. `make_vec` builds one. Its results equal those of a local pool."""
+class RayVecEnv(VecEnv, _gymnasium.VectorEnv):
+    """A `VecEnv` whose envs are in Ray actors. `make_vec` builds one. Its results equal those of a local pool."""
 
     _config: _ShardedConfig
 
@@ -101,4 +104,4 @@ class RayVecEnv(VecEnv):
 
 
 class RayParallelVecEnv(RayVecEnv, ParallelVecEnv):
-    """Worlds in Ray actors that step together. `make_parallel_vec` builds one."""
+    """A `ParallelVecEnv` whose worlds are in Ray actors. `make_parallel_vec` builds one."""

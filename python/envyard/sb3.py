@@ -16,10 +16,11 @@ from stable_baselines3.common.monitor import Monitor
 
 from . import _vec_env
 from ._making import EnvConfig, EnvSource
+from ._option_types import CommonOptions, Unpack
 from ._sb3_monitor import MonitoredFactory, MonitorFiles, monitor_path
-from ._sb3_parallel import Indices
-from ._sb3_parallel import ParallelVecEnv as ParallelVecEnv
-from ._sb3_parallel import make_parallel_vec as make_parallel_vec
+from ._sb3_parallel import Indices, ParallelVecEnv, make_parallel_vec
+
+__all__ = ["ParallelVecEnv", "VecEnv", "make_parallel_vec", "make_vec"]
 
 Keywords = Mapping[str, Any] | None
 
@@ -42,7 +43,7 @@ def make_vec(
     *,
     env_id: EnvSource | None = None,
     n_envs: int | None = None,
-    **options: Any,
+    **options: Unpack[CommonOptions],
 ) -> VecEnv:
     """Stands in for SB3's `make_vec_env`, or for the class in its `vec_env_cls`.
 

@@ -10,6 +10,8 @@ from typing import Any
 from . import access
 from .failure import Failure
 
+_MISSING = object()
+
 
 def library_of(env: Any) -> tuple[str, str]:
     """The name and version of the library that an env is written for."""
@@ -33,6 +35,15 @@ def layers(env: Any) -> list[Any]:
     while "env" in getattr(found[-1], "__dict__", ()) and found[-1] is not getattr(env, "unwrapped", env):
         found.append(found[-1].env)
     return found
+
+
+def _own_attribute(layer: Any, name: str) -> Any:
+    """An attribute, or `_MISSING`. The wrappers of Gymnasium 0.29 would pass the question on, with a warning."""
+    passes_on = getattr(getattr(type(layer), "__getattr__", None), "__module__", None) == "gymnasium.core"
+    try:
+        return layer.__getattribute__(name) if passes_on else getattr(layer, name)
+    except AttributeError:
+        return _MISSING
 
 
 class Hosted:
@@ -112,10 +123,8 @@ class Hosted:
     def find(self, name: str) -> Any:
         """An attribute of the outermost layer that has it."""
         for layer in layers(self.env):
-            try:
-                return getattr(layer, name)
-            except AttributeError:
-                pass
+            if (found := _own_attribute(layer, name)) is not _MISSING:
+                return found
         if name == "render_mode":
             return self.render_mode
         raise AttributeError(f"the env has no attribute `{name}`")
@@ -154,12 +163,12 @@ class Hosted:
             self._follow_replaced_methods()
         if name == "render_mode":
             self.render_mode = value
-        if hasattr(self.env, "set_wrapper_attr"):
+        if _own_attribute(self.env, "set_wrapper_attr") is not _MISSING:
             self.env.set_wrapper_attr(name, value)
             return
+        holders = [layer for layer in layers(self.env) if _own_attribute(layer, name) is not _MISSING] or [self.env]
         # Gym's wrappers pretend to have whatever lies inside them.
-        holders = [layer for layer in layers(self.env) if hasattr(layer, name)]
-        setattr(holders[-1] if holders else self.env, name, value)
+        setattr(holders[0 if library_of(self.env)[0] == "gymnasium" else -1], name, value)
 
     def close(self) -> None:
         """Closes the env, once."""

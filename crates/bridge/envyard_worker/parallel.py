@@ -150,7 +150,7 @@ def checked_reward(value: Any, agent: Any) -> float:
 
 def has_agents(env: Any) -> bool:
     """Whether this is a PettingZoo env of either kind."""
-    return hasattr(env, "possible_agents") and callable(getattr(env, "observation_space", None))
+    return callable(getattr(env, "observation_space", None)) and hasattr(env, "possible_agents")
 
 
 def by_agent(columns: Iterator[spaces.Column], is_stacked: bool, agents: int) -> Iterator[spaces.Column]:

@@ -7,6 +7,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::arrays;
+use crate::flat_infos::FlatInfos;
 use crate::values::to_python;
 
 /// A key, its Python object, and that of its mask.
@@ -14,20 +15,24 @@ type Key = (Value, Py<PyAny>, Py<PyAny>);
 
 /// Keys and their masks' keys as Python strings, since making and hashing them anew would cost much of a step.
 #[derive(Default)]
-pub struct Keys(RefCell<Vec<Key>>);
+pub struct Keys {
+    kept: RefCell<Vec<Key>>,
+    /// Set where batches have the shape of Gymnasium 0.29's.
+    pub flat: Option<FlatInfos>,
+}
 
 impl Keys {
     const KEPT: usize = 64;
 
     /// A key, and the key of its mask.
     pub fn get<'py>(&self, py: Python<'py>, key: &Value) -> PyResult<(Bound<'py, PyAny>, Bound<'py, PyAny>)> {
-        if let Some((_, name, mask)) = self.0.borrow().iter().find(|(held, ..)| held == key) {
+        if let Some((_, name, mask)) = self.kept.borrow().iter().find(|(held, ..)| held == key) {
             return Ok((name.bind(py).clone(), mask.bind(py).clone()));
         }
         let name = to_python(py, key)?;
         let mask = to_python(py, &format!("_{name}").into())?;
-        if self.0.borrow().len() < Self::KEPT {
-            self.0.borrow_mut().push((key.clone(), name.clone().unbind(), mask.clone().unbind()));
+        if self.kept.borrow().len() < Self::KEPT {
+            self.kept.borrow_mut().push((key.clone(), name.clone().unbind(), mask.clone().unbind()));
         }
         Ok((name, mask))
     }
@@ -40,20 +45,25 @@ impl Keys {
             return Ok(dict);
         }
         for (key, mask, values) in infos.batched() {
-            let values = match values {
-                Batched::Numbers(array) => arrays::copied(py, array.shape(), array.view())?,
-                Batched::Values(values) => {
-                    arrays::of_objects(py, values.iter().map(|value| to_python(py, value)))?
-                }
-                Batched::Nested(nested) => self.batched(py, &nested)?.into_any(),
-            };
-            self.put(&dict, key, values, &mask)?;
+            self.put(&dict, key, self.column(py, values)?, &mask)?;
         }
         Ok(dict)
     }
 
+    /// The values of one key.
+    #[inline]
+    pub fn column<'py>(&self, py: Python<'py>, values: Batched) -> PyResult<Bound<'py, PyAny>> {
+        match values {
+            Batched::Numbers(array) => arrays::copied(py, array.shape(), array.view()),
+            Batched::Values(values) => {
+                arrays::of_objects(py, values.iter().map(|value| to_python(py, value)))
+            }
+            Batched::Nested(nested) => Ok(self.batched(py, &nested)?.into_any()),
+        }
+    }
+
     /// Sets a key and its mask. An env's own key that looks like that mask keeps its values.
-    fn put(
+    pub fn put(
         &self,
         dict: &Bound<'_, PyDict>,
         key: &Value,
@@ -88,6 +98,9 @@ impl Keys {
     /// The infos of a call, with the masks of many agents and what same-step autoreset adds.
     #[inline]
     pub fn of_step<'py>(&self, py: Python<'py>, step: StepView) -> PyResult<Bound<'py, PyDict>> {
+        if let Some(flat) = self.flat {
+            return flat.of_step(py, self, step);
+        }
         let (infos, envs) = (self.batched(py, step.infos)?, step.over.len());
         if !step.live.is_empty() {
             let shape = [envs, step.live.len() / envs];

@@ -7,6 +7,7 @@ mod actions;
 mod arrays;
 mod embedding;
 mod errors;
+mod flat_infos;
 mod infos;
 mod parallel;
 mod pool;
@@ -75,6 +76,7 @@ pub fn fill(module: &Bound<'_, PyModule>, registry: Registry) -> PyResult<()> {
     module.add_class::<shard_host::ShardHost>()?;
     module.add_function(wrap_pyfunction!(ids, module)?)?;
     module.add_function(wrap_pyfunction!(option_names, module)?)?;
+    module.add_function(wrap_pyfunction!(same_word, module)?)?;
     module.add_function(wrap_pyfunction!(registration, module)?)?;
     module.add_function(wrap_pyfunction!(snapshot_backend, module)?)?;
     module.add_function(wrap_pyfunction!(check, module)?)?;
@@ -92,6 +94,12 @@ fn ids() -> Vec<&'static str> {
 #[pyfunction]
 fn option_names() -> Vec<&'static str> {
     envyard::Config::OPTIONS.into()
+}
+
+/// Whether two spellings are of one word.
+#[pyfunction]
+fn same_word(a: &str, b: &str) -> bool {
+    envyard::same_word(a, b)
 }
 
 /// How the reference registers an id, or `None` if the id is not native.

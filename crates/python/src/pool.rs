@@ -8,6 +8,7 @@ use pyo3::types::{PyBytes, PyDict, PyTuple};
 use crate::actions::Given;
 use crate::embedding::configure;
 use crate::errors::OrRaise;
+use crate::flat_infos::FlatInfos;
 use crate::infos::Keys;
 use crate::pool_lock::{Held, PoolLock};
 use crate::registry::registry;
@@ -236,6 +237,13 @@ impl Pool {
         has_monitor: Option<&[u8]>,
     ) -> PyResult<Bound<'py, PyTuple>> {
         sb3::step(&self.lock, actions, reset_infos, has_monitor.unwrap_or_default())
+    }
+
+    /// From now on, batches of infos have the shape of Gymnasium 0.29's.
+    fn use_flat_infos(&self) -> PyResult<()> {
+        let Held { envs, keys, .. } = &mut *self.lock.hold()?;
+        keys.flat = Some(FlatInfos { has_statistics: envs.options().episode_statistics });
+        Ok(())
     }
 
     /// Each env's own info from the latest call.
