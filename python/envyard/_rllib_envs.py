@@ -11,7 +11,7 @@ from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 from gymnasium.wrappers.vector import DictInfoToList
 from ray.rllib.env import multi_agent_env, vector_env
 
-from . import _flatland_values
+from . import _flatland_values, _native
 from ._aec import in_turns
 from ._making import EnvConfig
 from ._parallel import make_parallel
@@ -56,7 +56,7 @@ def expect_frozen(settings: Mapping[str, Any], statistics: Sequence[Mapping[str,
     """Refuses a filter that learns, given the `filter_statistics` of envs with these settings."""
     learning = {each["name"] for each in statistics}
     for each in (it if isinstance(it, Mapping) else {"name": it} for it in settings.get("filters") or []):
-        if each["name"] in learning and not each.get("frozen"):
+        if any(_native.same_word(each["name"], name) for name in learning) and not each.get("frozen"):
             raise ValueError(
                 f"`{each['name']}` would learn apart in each of RLlib's runners, and checkpoints would not hold it; "
                 "give it `statistics` and `frozen=True`, or normalise with RLlib's `MeanStdFilter`"

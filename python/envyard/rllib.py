@@ -20,6 +20,7 @@ from ray.rllib.evaluation.rollout_worker import RolloutWorker
 
 from . import _flatland_values
 from ._making import EnvConfig, EnvSource
+from ._option_types import Options, Unpack
 from ._rllib_curriculum import evaluate_on, set_attr, write_to_envs
 from ._rllib_envs import GymnasiumVectorEnv, MultiAgentEnv, VectorEnv, expect_frozen, in_the_runner
 
@@ -39,7 +40,7 @@ def configure(
     adapt_frames: bool = True,
     keep_infinities: bool = False,
     evaluation_seeds: Iterable[int] | None = None,
-    **options: Any,
+    **options: Unpack[Options],
 ) -> Config:
     """Sets `config` up to train on `env`, and returns it. The options are those of `envyard.make`.
 
