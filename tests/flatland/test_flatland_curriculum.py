@@ -258,6 +258,15 @@ def test_skipping_equals_stepping_with_the_rewards_summed(seed, more):
     assert more or calls < skipping.elapsed_steps
 
 
+def test_a_call_returns_though_no_train_will_ever_have_a_choice(tmp_path):
+    facing = [((0, 1), 1, (0, 30)), ((0, 20), 3, (0, 2))]
+    env = make(scenario=line(tmp_path / "line.pkl", agents_static=facing), skip_to_choice=True, max_episode_steps=10**9)
+    env.reset(seed=0)
+    for _ in range(5):
+        before, infos = env.elapsed_steps, env.step({0: 2, 1: 2})[4]
+    assert env.elapsed_steps == before + 10_000 and not infos[0]["has_choice"]
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_a_train_is_deadlocked_if_and_only_if_it_never_moves_again(seed):
     env = make(**BUSY | {"n_agents": 30}, observation="none", extra_infos=["deadlocked"], max_episode_steps=1500)

@@ -7,6 +7,9 @@ use super::memory::Memory;
 use super::setup::Setup;
 use crate::{Action, Evaluator, Event, Penalties, RandomState, Rewards, TrainState, World, score};
 
+/// Under a vast step limit, deadlocked trains would keep a call from returning. Real episodes are shorter.
+const MAX_STEPS_IN_A_CALL: u32 = 10_000;
+
 #[derive(Serialize, Deserialize)]
 pub(super) struct Episode {
     pub world: World,
@@ -42,7 +45,8 @@ impl Episode {
             world,
         };
         // A reset reports no rewards and no endings. There are none while no train has departed, but at the limit.
-        while setup.skips_to_choice && episode.is_before_departures() && episode.nobody_has_choice(setup) {
+        let first = episode.world.elapsed_steps();
+        while episode.may_skip(setup, first) && episode.is_before_departures() {
             episode.advance(setup, None);
         }
         if let Some(steps) = setup.step_memory {
@@ -57,16 +61,22 @@ impl Episode {
             && self.world.trains().iter().all(|train| train.state().is_off_map())
     }
 
-    fn nobody_has_choice(&self, setup: &mut Setup) -> bool {
-        !setup.choices(&self.world).has_choice().contains(&true)
+    /// `first` is the step at which the call began.
+    #[inline]
+    fn may_skip(&self, setup: &mut Setup, first: u32) -> bool {
+        setup.skips_to_choice
+            && !self.world.is_over()
+            && self.world.elapsed_steps() - first < MAX_STEPS_IN_A_CALL
+            && !setup.choices(&self.world).has_choice().contains(&true)
     }
 
     /// One step of the env, with the actions in `setup`. `written` replaces its rewards.
     pub fn step(&mut self, setup: &mut Setup, written: Option<&Penalties>) {
         setup.earned.fill(0.0);
         setup.terms.fill(Default::default());
+        let first = self.world.elapsed_steps();
         self.advance(setup, written);
-        while setup.skips_to_choice && !self.world.is_over() && self.nobody_has_choice(setup) {
+        while self.may_skip(setup, first) {
             setup.actions.fill(Action::Nothing);
             self.advance(setup, written);
         }
