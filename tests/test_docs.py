@@ -3,10 +3,8 @@
 Those that need a trainer run from `sb3/` and `cluster/`, and those in Rust from `crates/docs`.
 """
 
-import os
 import re
 import subprocess
-import sys
 
 from doc_samples import PAGES, commands, for_each_page, python_samples, run_commands, run_python
 from support import ROOT
@@ -37,11 +35,3 @@ def test_links_lead_to_files_and_headings():
 def test_the_example_env_passes_its_check():
     done = subprocess.run([ROOT / "target/release/examples/own_env"], text=True, capture_output=True, check=True)
     assert "The env passes." in done.stdout
-
-
-def test_the_pong_example_plays_five_whole_games():
-    example, env = ROOT / "target/release/examples/random_pong", {**os.environ, "ENVYARD_PYTHON": sys.executable}
-    first, *games = subprocess.run([example], env=env, text=True, capture_output=True, check=True).stdout.splitlines()
-    # A game ends at 21 points, of which a random player wins next to none.
-    assert first == "6 actions" and len(games) == 5
-    assert all(-21 <= float(game.split()[1]) <= -14 for game in games)

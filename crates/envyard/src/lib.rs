@@ -12,6 +12,8 @@
 //!
 //! [`Config`] has the options, and a [`VecEnv`] the calls. [`evaluate`] plays a [`Policy`] into a [`Recorder`], and
 //! [`tensors`] leads to a network. To add an env or a filter, implement [`Env`] or [`Filter`] and put it in a [`Registry`].
+//!
+//! The manual's page `docs/rust.md` leads from one env to a trained agent, and lists the cargo features.
 
 mod aec;
 mod backend;
@@ -50,22 +52,99 @@ pub use config::{Backend, Config};
 pub use envyard_bridge::find_interpreter;
 #[cfg(feature = "draw")]
 pub use envyard_canvas as canvas;
+/// A native env of your own.
+///
+/// ```
+/// use envyard::{Action, Config, Context, Env, Observation, Registry, Result, Space, Transition};
+///
+/// #[derive(serde::Serialize, serde::Deserialize)]
+/// struct Climb(i64);
+///
+/// impl Env for Climb {
+///     fn spaces(&self) -> (Space, Space) {
+///         (Space::discrete(4), Space::discrete(2))
+///     }
+///     fn reset(&mut self, _: &mut Context) -> Result<()> {
+///         self.0 = 0;
+///         Ok(())
+///     }
+///     fn step(&mut self, action: Action, _: &mut Context) -> Result<Transition> {
+///         self.0 += action.discrete()?;
+///         Ok(Transition::new(-1.0, self.0 == 3))
+///     }
+///     fn observe(&self, out: &mut Observation) -> Result<()> {
+///         out.write_discrete(self.0)
+///     }
+/// }
+///
+/// let mut env = Registry::default().register("Climb-v0", |_| Ok(Climb(0))).make(&Config::new("Climb-v0"))?;
+/// env.reset(0)?;
+/// assert_eq!(env.step(1)?.observation.read::<usize>()?, 1);
+/// # Ok::<(), envyard::Error>(())
+/// ```
+pub use envyard_core::Env;
+/// What an env observes, or takes as an action.
+///
+/// ```
+/// use envyard::{Generator, Space};
+///
+/// let space = Space::dict([("gear", Space::discrete(3)), ("pedals", Space::uniform(&[2], 0f32, 1.0))]);
+/// assert!(space.contains(&space.sample(&mut Generator::new(0))?));
+/// # Ok::<(), envyard::Error>(())
+/// ```
+pub use envyard_core::Space;
 pub use envyard_core::attributes;
+/// Changes the observations, actions or rewards of any env.
+///
+/// ```
+/// # #[cfg(feature = "classic")] {
+/// use envyard::{Config, Filter, Registry, filters::Records};
+///
+/// #[derive(serde::Serialize, serde::Deserialize)]
+/// struct Scale(f64);
+///
+/// impl Filter for Scale {
+///     fn reward(&mut self, reward: f64, _: &mut Records) -> f64 {
+///         self.0 * reward
+///     }
+/// }
+///
+/// let mut registry = Registry::standard().clone();
+/// registry.register_filter("scale", |_, args| Ok(Scale(args.get("factor", 0.1)?)));
+/// let mut env = registry.make(&Config::new("CartPole-v1").filter("scale"))?;
+/// env.reset(0)?;
+/// assert_eq!(env.step(0)?.reward, 0.1);
+/// # }
+/// # Ok::<(), envyard::Error>(())
+/// ```
 pub use envyard_core::filters::Filter;
 pub use envyard_core::{
     Access, Action, ActionSink, Actions, Advanced, AgentAxis, Args, Arguments, Array, ArrayRef, Autoreset,
-    Batch, Blueprint, Columns, Command, Context, DType, Dict, Element, Env, EnvBatch, Error, ErrorKind,
-    Event, Flow, FromValue, Generator, Infos, Inner, Layer, Layout, Leaf, MultiAgentBatch, MultiAgentEnv,
-    Number, Observation, Orders, Outcome, Progress, Result, Roster, Rows, RowsMut, Seed, SeedSequence, Sim,
-    Space, Spec, Transition, Turn, TurnBasedEnv, Value, bail, bf16, error, f16, filters, limits, same_word,
-    snapshot, word,
+    Batch, Blueprint, Columns, Command, Context, DType, Dict, Element, EnvBatch, Error, ErrorKind, Event,
+    Flow, FromValue, Generator, Infos, Inner, Layer, Layout, Leaf, MultiAgentBatch, MultiAgentEnv, Number,
+    Observation, Orders, Outcome, Progress, Result, Roster, Rows, RowsMut, Seed, SeedSequence, Sim, Spec,
+    Transition, Turn, TurnBasedEnv, Value, bail, bf16, error, f16, filters, limits, same_word, snapshot,
+    word,
 };
 pub use envyard_core::{Family, FamilyRequest, OverWorkers, Pictures, Reference, Registration};
 #[cfg(feature = "flatland")]
 pub use envyard_flatland as flatland;
+/// A vector env, from [`make_vec`] or [`Config::make_vec`].
+///
+/// ```
+/// use envyard::Reset;
+///
+/// let mut envs = envyard::make_vec("mock/StepCount-v0", 2)?;
+/// envs.reset(0)?;
+/// let saved = envs.snapshot()?;
+/// assert_eq!(envs.step(&[0, 1])?.observations.as_slice::<i64>()?, [1, 1]);
+/// assert_eq!(envs.reset(Reset::unseeded().mask([true, false]))?.observations.as_slice::<i64>()?, [0, 1]);
+/// assert_eq!(envs.restore(&saved)?.observations.as_slice::<i64>()?, [0, 0]);
+/// # Ok::<(), envyard::Error>(())
+/// ```
+pub use envyard_pool::VecEnv;
 pub use envyard_pool::{
-    AecEnv, AgentStep, Finals, ParallelEnv, PoolOptions, Reset, Seeds, Step, Tally, Timing, Timings, VecEnv,
-    Workers,
+    AecEnv, AgentStep, Finals, ParallelEnv, PoolOptions, Reset, Seeds, Step, Tally, Timing, Timings, Workers,
 };
 #[cfg(feature = "film")]
 pub use envyard_video::Film;

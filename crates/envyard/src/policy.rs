@@ -8,6 +8,16 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 /// Chooses actions for a batch. A closure with the signature of [`Policy::act`] is one.
+///
+/// ```
+/// use envyard::{Budget, Columns, Config, Step, evaluate};
+///
+/// let mut envs = Config::new("mock/Constant-v0").num_envs(4).episode_statistics(true).make_vec()?;
+/// let mut always_one = |_: &Step, actions: &mut Columns| actions.rows_mut().get_mut(0).map(|all| all.fill(1i64));
+/// let played = evaluate(&mut envs, &mut always_one, 0, Budget::Episodes(8), &mut ())?;
+/// assert_eq!(played.mean_return(), Some(10.0));
+/// # Ok::<(), envyard::Error>(())
+/// ```
 pub trait Policy {
     /// Writes an action for each env, given the latest results.
     fn act(&mut self, step: &Step, actions: &mut Columns) -> Result<()>;

@@ -6,6 +6,14 @@ use super::view::{View, only_leaf};
 
 /// Numbers of ours that a tensor library can take: a batch with one leaf, a [`View`] of one leaf among
 /// many, rewards and flags, or one env's observation.
+///
+/// ```
+/// use envyard::tensors::ToTensor;
+///
+/// let step = envyard::make_vec("mock/Constant-v0", 8)?.reset(0)?;
+/// assert_eq!(step.observations.as_view()?.shape(), [8]);
+/// # Ok::<(), envyard::Error>(())
+/// ```
 pub trait ToTensor {
     /// The numbers and their shape, with no copy.
     fn as_view(&self) -> Result<View<'_>>;
