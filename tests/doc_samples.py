@@ -19,6 +19,7 @@ FRAMEWORKS = {
     "ray": r"\benvyard\.(ray|rllib)\b|\b(import|from) ray\b",
     "sb3": r"\benvyard\.sb3\b|stable_baselines3",
     "more-trainers": r"\b(skrl|tianshou|torchrl)\b",
+    "flatland": r"\bfrom flatland\b",
 }
 COMMAND = r"^(?:\w+=\S+ )*(?:envyard|cargo run --release --) (?:.*\\\n)*.*"
 

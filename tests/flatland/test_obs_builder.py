@@ -130,3 +130,13 @@ def test_worlds_of_one_scenario_have_their_own_breakdowns(tmp_path):
 def test_what_cannot_work_is_refused(options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         envyard.make_parallel_vec("Flatland-v0", 2, **options)
+
+
+def test_a_builder_follows_a_curriculum():
+    options = {"n_agents": 2, "max_agents": 4, "max_episode_steps": 3}
+    envs = envyard.make_parallel_vec("Flatland-v0", 1, obs_builder=Features(), workers=0, **options)
+    assert envs.reset(seed=0)[0][0, :, -1].tolist() == [0, 1, 0, 0]
+    envs.set_attr("episode_arguments", {"n_agents": 4, "x_dim": 40})
+    for _ in range(4):
+        observations = envs.step(np.zeros((1, 4), int))[0]
+    assert observations[0, :, -1].tolist() == [0, 1, 2, 3] and envs.get_attr("grid")[0].shape == (30, 40)

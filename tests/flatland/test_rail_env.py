@@ -8,6 +8,7 @@ from fractions import Fraction
 import envyard
 import numpy as np
 import pytest
+from doc_samples import for_each_page, python_samples, run_python
 from flatland_cases import options_for
 from flatland_compare import data_file
 from flatland_user_code import Features, WholeEnv, YieldingPolicy, follow_features
@@ -76,7 +77,7 @@ def assert_same_steps(theirs, ours, policy, limit=10_000, read=readings):
     assert read(ours) == read(theirs)
 
 
-@pytest.mark.parametrize("seed", [1, 3, *(pytest.param(it, marks=pytest.mark.full) for it in range(6, 40))])
+@pytest.mark.parametrize("seed", [1, 3, 5, *(pytest.param(it, marks=pytest.mark.full) for it in range(6, 40))])
 def test_every_field_follows_the_episode(seed):
     theirs, ours = pair(seed, Features, **without_tree_options(seed))
     policy = (reference.commute if seed % 4 == 1 else reference.wander)(theirs)
@@ -272,6 +273,7 @@ def test_other_writes_raise(write):
 
 def test_held_objects_follow_a_reset_that_keeps_the_schedule():
     env = RailEnv(obs_builder=WholeEnv())
+    assert env.agents == [] and env.rail is None
     env.reset(random_seed=1)
     agent, distances, first = env.agents[0], env.distance_map, env.distance_map.get()
     while agent.position is None:
@@ -301,6 +303,11 @@ def test_the_references_persister_saves_our_env(tmp_path):
         RailEnvPersister.save(env, tmp_path / f"{name}.pkl")
     loaded = [reference.loaded(tmp_path / f"{name}.pkl", observation="none") for name in ("theirs", "ours")]
     assert_same_steps(*loaded, reference.wander(theirs), limit=80)
+
+
+@for_each_page(lambda page: python_samples(page, "flatland"))
+def test_the_pages_samples_run(page, tmp_path):
+    run_python(page, tmp_path, "flatland")
 
 
 def first_steps(env, action=2):

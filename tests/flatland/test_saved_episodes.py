@@ -138,6 +138,14 @@ def test_a_batch_saves_an_episode_that_an_autoreset_started(tmp_path):
     assert infos["score"][1] == replayed_score(tmp_path, "second")
 
 
+def test_a_trajectory_has_the_steps_that_were_skipped(tmp_path):
+    env = make(n_agents=3, max_agents=5, skip_to_choice=True, speed_ratios={})
+    env.reset(seed=1)
+    play(env)
+    env.save_trajectory(tmp_path)
+    assert env.score == replayed_score(tmp_path)
+
+
 def test_what_could_not_be_replayed_is_refused(tmp_path):
     env = make(braking_delta=-0.1)
     env.reset(seed=1)
@@ -168,7 +176,7 @@ def file_that_a_reset_changes(path):
     return path
 
 
-@pytest.mark.parametrize("evaluator", ["online"])
+@pytest.mark.parametrize("evaluator", ["online", "offline"])
 @pytest.mark.parametrize(
     "write",
     [

@@ -20,6 +20,7 @@ SPEED, DISTANCE, WANTED_PLACE = slice(7, 9), slice(9, 11), slice(11, 14)
 
 STATES = tuple(TrainState)
 ON_MAP = frozenset(state for state in STATES if state.is_on_map_state())
+BROKEN = frozenset(state for state in STATES if state.is_malfunction_state())
 
 # Code for those releases expects a target's one waypoint to have no direction.
 _IS_BEFORE_4_3 = hasattr(EnvAgent, "position")
@@ -57,9 +58,17 @@ class SpeedCounter(_Part):
 class MalfunctionHandler(_Part):
     """`malfunction_down_counter`, `in_malfunction`, `malfunction_counter_complete` and `num_malfunctions`."""
 
+    def to_dict(self) -> dict[str, int]:
+        """The two counters."""
+        return {"malfunction_down_counter": self.malfunction_down_counter, "num_malfunctions": self.num_malfunctions}
+
 
 class StateMachine(_Part):
     """`state`, `previous_state` and `next_state`."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """The state and the one before."""
+        return {"state": self.state, "previous_state": self.previous_state}
 
 
 class ActionSaver(_Part):
@@ -74,8 +83,8 @@ class Agent(ReadOnly, EnvAgent):  # type: ignore[misc]
     initial_position = initial_direction = target = None
 
     def __init__(self, handle: int, journey: Any) -> None:
-        places, departures, arrivals, max_speed = journey
-        start, targets = places[0][0], places[-1]
+        places, departures, arrivals, targets, max_speed = journey
+        start = places[0][0]
         if _IS_BEFORE_4_3:
             places = [*places[:-1], [(targets[0][0], None)]]
         self.__dict__.update(
@@ -137,8 +146,8 @@ class Agent(ReadOnly, EnvAgent):  # type: ignore[misc]
 
         counter, handler = speed_counter.SpeedCounter(0), malfunction_handler.MalfunctionHandler()
         counter.__setstate__(vars(self.speed_counter))
-        handler.from_dict(vars(self.malfunction_handler))
-        machine = state_machine.TrainStateMachine.from_dict(vars(self.state_machine))
+        handler.from_dict(self.malfunction_handler.to_dict())
+        machine = state_machine.TrainStateMachine.from_dict(self.state_machine.to_dict())
         machine.next_state = self.state_machine.next_state
         parts = {"speed_counter": counter, "malfunction_handler": handler, "state_machine": machine}
         return super().to_agent()._replace(action_saver=action_saver.ActionSaver(), **parts)

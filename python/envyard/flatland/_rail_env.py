@@ -19,6 +19,7 @@ from .._parallel_env import ByAgent, ParallelEnv
 from . import _library
 from ._agents import (
     ACTION_REQUIRED,
+    BROKEN,
     MALFUNCTION,
     SPEED,
     STATE,
@@ -121,14 +122,16 @@ class RailEnv(_library.RailEnv):  # type: ignore[misc]
     def step(self, action_dict: Mapping[int, Any]) -> tuple[ByAgent, ByAgent, ByAgent, dict[str, ByAgent]]:
         """Steps every train, and returns the observations, rewards, dones and infos of all."""
         given = ((handle, action_dict.get(handle)) for handle in range(len(self._rows)))
-        self._advance({handle: _ACTIONS[it] if type(it) is str else it for handle, it in given if it is not None})
+        self._advance(
+            {handle: _ACTIONS.get(it, it) if type(it) is str else it for handle, it in given if it is not None}
+        )
         return self.obs_dict, self.rewards_dict, self.dones, self.get_info_dict()
 
     def _begin(self, native_observations: ByAgent) -> None:
         """Follows the world into a new episode. Rails and trains that have stayed remain the same objects."""
         own, rows = self.__dict__, self._call("_trains").tolist()
         grid, kept = self._call("grid"), {name: own.pop(name) for name in _OF_AN_EPISODE if name in own}
-        if "rail" in kept and np.array_equal(kept["rail"].grid, grid):
+        if kept.get("rail") and np.array_equal(kept["rail"].grid, grid):
             own["rail"] = kept["rail"]
         if "agents" in kept and self._journeys == self._call("_journeys"):
             own["agents"] = kept["agents"]
@@ -151,9 +154,10 @@ class RailEnv(_library.RailEnv):  # type: ignore[misc]
                 refuse(f"`current_configuration` of train {agent.handle}")
         result = native_observations, rewards, terminated, _, _ = self._world.step(actions)
         own, before, rows = self.__dict__, self._rows, self._call("_trains").tolist()
-        changed = [handle for handle, row in enumerate(rows) if row != before[handle]]
+        # Two breakdowns of one step each leave a row as it was.
+        changed = [handle for handle, row in enumerate(rows) if row != before[handle] or row[STATE] in BROKEN]
         for handle in changed:
-            is_broken = rows[handle][MALFUNCTION] > 0 or STATES[rows[handle][STATE]].is_malfunction_state()
+            is_broken = rows[handle][MALFUNCTION] > 0 or rows[handle][STATE] in BROKEN
             self._breakdowns[handle] += is_broken and before[handle][MALFUNCTION] == 0
         # A train's previous state also changes in the step after its state has.
         stale = {*changed, *self._changed}

@@ -7,44 +7,48 @@ use envyard_core::{Access, Args, Array, Dict, Element, Result, Value, bail, erro
 
 use super::episode::Episode;
 use super::history::{History, MAX_ACTIONS};
+use super::source::Source;
 use super::state::Flatland;
 use crate::{
-    Dimensions, Fraction, Journey, Observer, Place, Rewards, TrainState, TreeFormat, TreeObserver,
+    Dimensions, Fraction, Journey, Observer, Place, Rewards, Scene, TrainState, TreeFormat, TreeObserver,
     TreeOptions, World,
 };
 
 /// The most values in the trees of one world: 4 GiB.
 const MAX_TREE_VALUES: usize = 1 << 30;
 
-/// Takes the episode, its rewards and the arguments by name.
-type Method = fn(&mut Episode, &dyn Rewards, &Dict) -> Result<Value>;
+/// What a method works on.
+struct Call<'a> {
+    episode: &'a mut Episode,
+    rewards: &'a dyn Rewards,
+    source: &'a Source,
+    given: Dict,
+}
+
+type Method = fn(Call) -> Result<Value>;
 
 /// Each with its parameters. Those that begin with `_` serve `envyard.flatland.RailEnv`.
 const METHODS: &[(&str, &[&str], Method)] = &[
-    ("save_scenario", &["path"], |episode, _, given| {
-        save_scenario(episode, given.require("path")?.as_str()?)
+    ("save_scenario", &["path"], |it| save_scenario(it.episode, it.given.require("path")?.as_str()?)),
+    ("save_trajectory", &["folder", "ep_id"], |it| {
+        let id = it.given.get("ep_id").map_or(Ok("episode"), Value::as_str)?;
+        save_trajectory(it.episode, it.rewards, it.given.require("folder")?.as_str()?, id)
     }),
-    ("save_trajectory", &["folder", "ep_id"], |episode, rewards, given| {
-        let id = given.get("ep_id").map_or(Ok("episode"), Value::as_str)?;
-        save_trajectory(episode, rewards, given.require("folder")?.as_str()?, id)
+    ("_scenario_file", &[], |it| Ok(Value::Bytes(it.episode.world.scenario_file()))),
+    ("_journeys", &[], |it| Ok(journeys(it.episode.world.scene(), has_long_lines(it.source)))),
+    ("_trains", &[], |it| trains(&it.episode.world)),
+    ("_shortest_path", &["handle", "max_depth"], |it| {
+        let limit = it.given.require("max_depth")?.as_int()?.max(0) as usize;
+        shortest_path(&it.episode.world, it.given.require("handle")?.as_int()? as usize, limit)
     }),
-    ("_scenario_file", &[], |episode, _, _| Ok(Value::Bytes(episode.world.scenario_file()))),
-    ("_journeys", &[], |episode, _, _| {
-        Ok(Value::List(episode.world.scene().journeys().iter().map(journey).collect()))
+    ("_trees", &["depth"], |it| {
+        trees(&it.episode.world, it.given.require("depth")?.as_int()?.try_into().unwrap_or(u32::MAX))
     }),
-    ("_trains", &[], |episode, _, _| trains(&episode.world)),
-    ("_shortest_path", &["handle", "max_depth"], |episode, _, given| {
-        let limit = given.require("max_depth")?.as_int()?.max(0) as usize;
-        shortest_path(&episode.world, given.require("handle")?.as_int()? as usize, limit)
-    }),
-    ("_trees", &["depth"], |episode, _, given| {
-        trees(&episode.world, given.require("depth")?.as_int()?.try_into().unwrap_or(u32::MAX))
-    }),
-    ("_random_state", &[], |episode, _, _| {
-        let (words, position): (Vec<u32>, usize) = episode.world.rng().clone().into();
+    ("_random_state", &[], |it| {
+        let (words, position): (Vec<u32>, usize) = it.episode.world.rng().clone().into();
         Ok(Value::Tuple(vec![Array::new(&[words.len()], &words)?.into(), Value::Int(position as i64)]))
     }),
-    ("_set_random_state", &["words", "position"], |episode, _, given| {
+    ("_set_random_state", &["words", "position"], |Call { episode, given, .. }| {
         let words = given.require("words")?.as_slice::<u32>()?.to_vec();
         episode.world.set_rng((words, given.require("position")?.as_int()? as usize).try_into()?);
         if episode.history.as_ref().is_some_and(History::is_empty) {
@@ -57,10 +61,10 @@ const METHODS: &[(&str, &[&str], Method)] = &[
 impl Flatland {
     /// Calls the method `name`, if there is one.
     pub(super) fn export(&mut self, name: &str, access: Access) -> Option<Result<Value>> {
-        let &(_, parameters, call) = METHODS.iter().find(|(known, ..)| *known == name)?;
+        let &(_, parameters, method) = METHODS.iter().find(|(known, ..)| *known == name)?;
         let rewards = self.written.penalties.as_ref().map_or(&*self.setup.rewards, |written| written);
         Some(by_name(name, parameters, access).and_then(|given| match &mut self.episode {
-            Some(episode) => call(episode, rewards, &given),
+            Some(episode) => method(Call { episode, rewards, source: &self.setup.source, given }),
             None => Err(error!(InvalidState, "reset the env before calling `{name}`")),
         }))
     }
@@ -124,14 +128,29 @@ fn configuration(Place { cell, heading }: Place) -> Value {
     Value::Tuple(vec![integers([cell.row.into(), cell.col.into()]), Value::Int(heading.into())])
 }
 
-/// The places of each waypoint, the times of those that have any, and the maximum speed.
-fn journey(journey: &Journey) -> Value {
-    let waypoints =
-        journey.waypoints().map(|places| Value::List(places.iter().copied().map(configuration).collect()));
-    let (departures, arrivals) = journey.times();
-    let times = |times: Vec<Option<i64>>| Value::from(times);
-    let speed = integers(ratio(journey.max_speed));
-    Value::Tuple(vec![Value::List(waypoints.collect()), times(departures), times(arrivals), speed])
+/// Whether lines are drawn through more than two cities.
+fn has_long_lines(source: &Source) -> bool {
+    let line_length = source.arguments.as_ref().and_then(|arguments| arguments.get("line_length"));
+    line_length.is_some_and(|cities| cities.as_int().is_ok_and(|cities| cities > 2))
+}
+
+/// For each train: the places of its waypoints, the times of those that have any, its targets and its maximum speed.
+fn journeys(scene: &Scene, has_long_lines: bool) -> Value {
+    let places = |places: &[Place]| Value::List(places.iter().copied().map(configuration).collect());
+    let of_train = |journey: &Journey| {
+        let mut waypoints: Vec<_> = journey.waypoints().map(<[Place]>::to_vec).collect();
+        // On such a line the reference lists only the targets that can be reached from the last stop.
+        if let (true, [.., last_stop, targets]) = (has_long_lines, &mut waypoints[..]) {
+            let reachable = scene.grid().reachable(last_stop, Some(targets[0].cell));
+            if targets.iter().any(|target| reachable.contains(target)) {
+                targets.retain(|target| reachable.contains(target));
+            }
+        }
+        let waypoints = Value::List(waypoints.iter().map(|each| places(each)).collect());
+        let ((departures, arrivals), speed) = (journey.times(), integers(ratio(journey.max_speed)));
+        Value::Tuple(vec![waypoints, departures.into(), arrivals.into(), places(&journey.targets), speed])
+    };
+    Value::List(scene.journeys().iter().map(of_train).collect())
 }
 
 /// A row for each train, with the columns of `Row` in Python.

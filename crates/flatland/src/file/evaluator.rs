@@ -32,8 +32,17 @@ impl Scenario {
     pub fn as_evaluated(&self, evaluator: Evaluator) -> Result<Self> {
         let AfterReset { journeys, max_steps } = self.after_reset.clone();
         let scene = journeys.and_then(|journeys| {
+            let mut journeys = journeys.to_vec();
+            for (journey, loaded) in journeys.iter_mut().zip(self.scene.journeys()) {
+                match evaluator {
+                    // Policies drive to the first target, which must be one that the file lists.
+                    Evaluator::Online => journey.targets.sort_by_key(|it| !loaded.targets.contains(it)),
+                    // It saves the env after the reset and loads it again, which brings back the listed targets.
+                    Evaluator::Offline => journey.targets.clone_from(&loaded.targets),
+                }
+            }
             let network = Network::new(self.scene.grid().clone(), &stations(&journeys), Vec::new())?;
-            Scene::new(network, journeys.to_vec(), max_steps, rules(&self.effects))
+            Scene::new(network, journeys, max_steps, rules(&self.effects))
         });
         let scene = scene.map_err(|cause| {
             Error::File(format!(
@@ -43,7 +52,7 @@ impl Scenario {
         let trains = scene.journeys().iter().map(SavedTrain::before_departure).collect();
         let mut effects = self.effects.clone();
         if evaluator == Evaluator::Offline {
-            // It saves the env and loads it again, which loses a table that an old file has spelt out.
+            // Saving also loses a table that an old file has spelt out.
             effects.iter_mut().for_each(|effect| effect.table = None);
         }
         let (scene, progress) = (Arc::new(scene), Progress { elapsed_steps: 0, trains });

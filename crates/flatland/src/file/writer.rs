@@ -5,7 +5,7 @@ use std::path::Path;
 use super::effects::MALFUNCTIONS;
 use super::pickled::Pickled;
 use crate::error::{Error, Result, ensure};
-use crate::grid::{Cell, Place};
+use crate::grid::{Cell, Grid, Place};
 use crate::malfunction::{Condition, MalfunctionRule, MalfunctionState, TABLE_LENGTH, Table};
 use crate::random::RandomState;
 use crate::scene::Journey;
@@ -30,8 +30,9 @@ impl World {
         let (scene, progress) = (self.scene(), self.progress());
         let rows = scene.grid().tiles().chunks(scene.grid().width());
         let trains = || (0u32..).zip(&progress.trains);
-        let agents =
-            trains().zip(scene.journeys()).map(|((handle, train), journey)| agent(handle, train, journey));
+        let agents = trains()
+            .zip(scene.journeys())
+            .map(|((handle, train), journey)| agent(handle, train, journey, scene.grid()));
         let dones = trains()
             .map(|(handle, train)| (handle.into(), self.is_over() || train.state == TrainState::Done))
             .chain([(Pickled::from("__all__"), self.is_over())]);
@@ -65,17 +66,23 @@ impl World {
 }
 
 /// In the form of flatland-rl 4.2, which the competitions run and 4.3.0 reads, unless the train has arrived.
-fn agent(handle: u32, train: &SavedTrain, journey: &Journey) -> Pickled {
+fn agent(handle: u32, train: &SavedTrain, journey: &Journey, grid: &Grid) -> Pickled {
     let heading = |place: Place| u32::from(place.heading);
     let on_map = train.place.filter(|_| train.state.is_on_map());
     let arrival = train.place.filter(|_| train.state == TrainState::Done);
     let (departures, arrivals) = journey.times();
+    let target = journey.targets[0].cell;
+    let mut waypoints: Vec<_> =
+        journey.waypoints().map(|places| Pickled::list(places.iter().copied())).collect();
+    if grid.usable_places(target).eq(journey.targets.iter().copied()) {
+        waypoints[journey.stops.len() + 1] = Pickled::list([waypoint(target, None)]);
+    }
     let state = |state: TrainState| Pickled::call(STATES, "TrainState", [(state as u32).into()]);
     let fields = [
         journey.start.cell.into(),
         heading(journey.start).into(),
         on_map.map(heading).into(),
-        journey.targets[0].cell.into(),
+        target.into(),
         false.into(),
         journey.earliest_departure.into(),
         journey.latest_arrival.into(),
@@ -112,12 +119,17 @@ fn agent(handle: u32, train: &SavedTrain, journey: &Journey) -> Pickled {
             "MalfunctionHandler",
             [("_malfunction_down_counter", train.malfunction.into()), ("num_malfunctions", 0u32.into())],
         ),
-        Pickled::list(journey.waypoints().map(|places| Pickled::list(places.iter().copied()))),
+        Pickled::list(waypoints),
         Pickled::list(departures),
         Pickled::list(arrivals),
     ];
     let arrival = arrival.into_iter().flat_map(|place| [place.cell.into(), heading(place).into()]);
     Pickled::call("flatland.envs.agent_utils", "Agent", fields.into_iter().chain(arrival))
+}
+
+/// Without a heading, it stands for every heading that has rails.
+fn waypoint(cell: Cell, heading: Option<u32>) -> Pickled {
+    Pickled::call("flatland.envs.rail_trainrun_data_structures", "Waypoint", [cell.into(), heading.into()])
 }
 
 fn is_general(rule: &MalfunctionRule) -> bool {
@@ -185,8 +197,7 @@ impl From<Cell> for Pickled {
 
 impl From<Place> for Pickled {
     fn from(place: Place) -> Self {
-        let arguments = [place.cell.into(), u32::from(place.heading).into()];
-        Self::call("flatland.envs.rail_trainrun_data_structures", "Waypoint", arguments)
+        waypoint(place.cell, Some(place.heading.into()))
     }
 }
 
