@@ -134,7 +134,7 @@ class SharedObjects:
             # Any lock can be shared there, but a connection's own pickle could be opened only once.
             if type(value).__name__ in ("Connection", "PipeConnection"):
                 return type(value), (self.duplicate_for_child(value.fileno()), value.readable, value.writable)
-            return NotImplemented
+            return _special_reduction(value)
         if hasattr(type(value), "get_lock"):
             self.locks[id(value.get_lock())] = value.get_lock()
         # Only a lock that has a name can be opened by another process.

@@ -132,21 +132,18 @@ else:
         """Kills the process group when the parent's end of a pipe closes, whatever the env is doing."""
         import fcntl
 
-        def watch() -> None:
-            os.read(lifeline, 1)
-            os.killpg(0, signal.SIGKILL)
-
         if sys.platform == "linux":
             # The kernel sends the signal, so an env that holds the GIL cannot delay it.
             fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpgrp())
             fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
             fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC | os.O_NONBLOCK)
             with contextlib.suppress(BlockingIOError):
-                watch()
+                os.read(lifeline, 1)
+                os.killpg(0, signal.SIGKILL)
         else:
-            import threading
-
-            threading.Thread(target=watch, daemon=True).start()
+            # A shell waits, since a thread would need the GIL.
+            watch = f"trap '' {' '.join(it.name[3:] for it in _JOB_SIGNALS)}; read line; kill -9 0"
+            os.posix_spawn("/bin/sh", ["sh", "-c", watch], {}, file_actions=[(os.POSIX_SPAWN_DUP2, lifeline, 0)])
 
     def _outlive_job_signals() -> None:
         """Leaves it to the caller what such a signal means. Processes that an env starts can still be ended by one."""
