@@ -4,6 +4,7 @@ import contextlib
 import logging
 import multiprocessing
 import os
+import platform
 import re
 import socket
 import subprocess
@@ -21,7 +22,8 @@ from toy_envs import Counter
 # On Linux, other tests cover each of these in more depth.
 pytestmark = pytest.mark.full
 
-IS_WINDOWS = sys.platform == "win32"
+IS_WINDOWS, IS_X86_64 = sys.platform == "win32", platform.machine() in ("x86_64", "AMD64")
+GLIBC = [int(part) for part in platform.libc_ver()[1].split(".")] if platform.libc_ver()[0] == "glibc" else []
 OWN_CONSOLE = {"creationflags": subprocess.CREATE_NO_WINDOW} if IS_WINDOWS else {"start_new_session": True}
 PATIENCE = 60
 
@@ -39,22 +41,6 @@ def doing(deed):
 def result_of_step(envs):
     envs.reset(seed=0)
     return envs.step([0] * envs.num_envs)[-1]["result"].tolist()
-
-
-@pytest.mark.parametrize(
-    ("env", "library"),
-    [
-        *((env, "gymnasium") for env in ("FrozenLake-v1", "Blackjack-v1")),
-        *((env, "gymnasium") for env in ("CartPole-v1", "Pendulum-v1", "Acrobot-v1", "MountainCarContinuous-v0")),
-        ("ALE/Breakout-v5", "ale_py"),
-        ("MiniGrid-DoorKey-5x5-v0", "minigrid"),
-        ("LunarLander-v3", "Box2D"),
-        ("Hopper-v5", "mujoco"),
-    ],
-)
-def test_a_native_env_equals_the_reference_on_this_system(make_vec, env, library):
-    pytest.importorskip(library)
-    assert_same_run([make_vec(env, 4, backend="native")], reference(env, 4), 120)
 
 
 @pytest.mark.parametrize("workers", [0, 2])
@@ -143,7 +129,7 @@ STUCK_CALLER = """
         def step(self, action):
             subprocess.Popen([sys.executable, "-c", CHILD])
             self.held = socket.create_connection({address})
-            re.match("(a*)*b", "a" * 99) if {holds_gil} else time.sleep(600)
+            re.match("(a*)*b", "a" * 99)
 
     def press_ctrl_c():
         while not os.path.exists("press"):
@@ -166,7 +152,7 @@ def test_a_stuck_worker_and_its_child_end_with_the_caller(tmp_path, ending):
     """Each of the two holds a connection to us, which closes when it ends."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.settimeout(PATIENCE)
-        script = STUCK_CALLER.format(address=listener.getsockname(), holds_gil=sys.platform != "darwin")
+        script = STUCK_CALLER.format(address=listener.getsockname())
         caller = start_script(tmp_path, script, **OWN_CONSOLE)
         connections = [listener.accept()[0] for _ in range(2)]
     caller.kill() if ending == "kill" else (tmp_path / "press").touch()
@@ -199,3 +185,25 @@ def test_the_command_runs_envs_and_keeps_its_outputs_apart(tmp_path):
         "is also the file of"
         in run_command("run", "CartPole-v1", "--log", log, "--record", tmp_path / "same.gif").stderr
     )
+
+
+@pytest.mark.parametrize(
+    ("env", "is_exact"),
+    [
+        *((env, True) for env in ("FrozenLake-v1", "Blackjack-v1")),
+        *((env, True) for env in ("ale_py:ALE/Breakout-v5", "minigrid:MiniGrid-DoorKey-5x5-v0")),
+        *((env, IS_X86_64) for env in ("CartPole-v1", "Pendulum-v1", "Acrobot-v1", "MountainCarContinuous-v0")),
+        *((env, IS_X86_64 and GLIBC >= [2, 36]) for env in ("LunarLander-v3", "Hopper-v5")),
+    ],
+)
+def test_a_native_env_follows_the_reference_as_far_as_is_promised_here(make_vec, env, is_exact):
+    if env == "LunarLander-v3":
+        pytest.importorskip("Box2D")
+    ours, theirs = make_vec(env, 4, backend="native"), reference(env, 4)
+    if is_exact:
+        assert_same_run([ours], theirs, 120)
+        return
+    theirs.action_space.seed(0)
+    np.testing.assert_allclose(ours.reset(seed=0)[0], theirs.reset(seed=0)[0], atol=1e-4)
+    for actions in (theirs.action_space.sample() for _ in range(8)):
+        np.testing.assert_allclose(ours.step(actions)[0], theirs.step(actions)[0], atol=1e-4)

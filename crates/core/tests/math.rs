@@ -1,5 +1,5 @@
 //! The wide sines and squares against libm.
-#![cfg(target_env = "gnu")]
+#![cfg(all(target_os = "linux", target_env = "gnu"))]
 
 use std::f64::consts::FRAC_PI_2;
 

@@ -40,7 +40,7 @@ use crate::registry::{REGISTRY, registry};
 #[macro_export]
 macro_rules! module {
     ($name:ident, $register:expr) => {
-        #[$crate::pyo3::pymodule(crate = "::envyard_python::pyo3")]
+        #[$crate::pyo3::pymodule(crate = "::envyard_python::pyo3", gil_used = true)]
         fn $name(
             module: &$crate::pyo3::Bound<'_, $crate::pyo3::types::PyModule>,
         ) -> $crate::pyo3::PyResult<()> {
@@ -53,6 +53,7 @@ macro_rules! module {
 
 /// Offers these envs to the Python package under the name of `module`'s package, and adds nothing to
 /// `module`. Call it once, in place of [`module!`], from a PyO3 module that has contents of its own.
+/// That module must declare `gil_used = true`, since the binding relies on the GIL.
 pub fn export(module: &Bound<'_, PyModule>, registry: Registry) -> PyResult<()> {
     let (py, name) = (module.py(), module.name()?.to_string());
     let package = name.rsplit_once('.').map_or(&name[..], |(package, _)| package);

@@ -41,6 +41,12 @@ fn every_game_briefly() {
 }
 
 #[test]
+#[ignore = "for an emulated processor, on which every game takes too long"]
+fn a_few_games_briefly() {
+    compare(&Game::all().step_by(15).map(|game| script(game, 1, [true; 2], 12, 500)).collect::<Vec<_>>());
+}
+
+#[test]
 #[ignore = "takes minutes"]
 fn sweep_held_actions_first_mode() {
     check_all(|game| script(game, 10, [false, false], 30, 20_000));

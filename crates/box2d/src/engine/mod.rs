@@ -21,6 +21,7 @@ mod solver;
 mod step;
 mod terrain;
 mod trigonometry;
+#[cfg(target_arch = "x86_64")]
 mod twin;
 mod world;
 

@@ -1,9 +1,12 @@
 //! Chooses the lanes that a job runs in.
 
+#[cfg(target_arch = "x86_64")]
+use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, f32x8, f32x16};
+use fearless_simd::{Level, f32x8};
 
 use super::lanes::Lanes;
+#[cfg(target_arch = "x86_64")]
 use super::twin::Twin;
 
 /// How many lanes a job usually gets.
@@ -12,6 +15,7 @@ pub const BLOCK: usize = 16;
 /// Work on several items, one in each lane.
 pub trait Job<Item> {
     /// Whether it has so little to do at a time that AVX-512 can fit a second block in its waits.
+    #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
     const TAKES_TWO_BLOCKS: bool = false;
 
     /// There are no more items than `T` has lanes.

@@ -45,7 +45,7 @@ fn ask_platform<T: Lanes>(angles: T, (mut sines, mut cosines): (T, T)) -> (T, T)
     (sines, cosines)
 }
 
-#[cfg(all(test, target_env = "gnu"))]
+#[cfg(all(test, target_os = "linux", target_env = "gnu"))]
 mod tests {
     use super::*;
 

@@ -116,6 +116,7 @@ mod tests {
 
     #[test]
     fn every_instruction_set_gives_the_plain_view() {
+        #[cfg_attr(not(target_arch = "x86_64"), allow(unused_mut))]
         let mut levels = vec![Level::baseline(), Level::new()];
         #[cfg(target_arch = "x86_64")]
         levels.extend(Level::new().as_avx2().map(Level::Avx2));
