@@ -13,6 +13,7 @@ from train_walkers import WEIGHTS
 TARGETS = {
     **{"InvertedPendulum-v5": 20, "InvertedDoublePendulum-v5": 20, "Reacher-v5": 15, "Swimmer-v5": 15, "Hopper-v5": 12},
     **{"HalfCheetah-v5": 10, "Walker2d-v5": 10, "Ant-v5": 6, "Humanoid-v5": 5, "HumanoidStandup-v5": 3},
+    "Pusher-v5": 5,
 }
 LONE_TARGET = 2.5
 CORES = len(os.sched_getaffinity(0))

@@ -12,7 +12,7 @@ import numpy as np
 FOLDER = Path(__file__).parent.parent / "crates/mujoco-physics/models"
 MODELS = [
     *("inverted_pendulum", "inverted_double_pendulum", "reacher", "swimmer", "hopper", "half_cheetah"),
-    *("walker2d", "walker2d_v5", "ant", "humanoid", "humanoidstandup"),
+    *("walker2d", "walker2d_v5", "ant", "humanoid", "humanoidstandup", "pusher_v5"),
 ]
 OPTIONS = "timestep gravity density viscosity integrator solver iterations tolerance ls_iterations ls_tolerance"
 ARRAYS = {

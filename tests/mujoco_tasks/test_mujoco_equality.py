@@ -4,9 +4,10 @@ import runpy
 
 import envyard
 import gymnasium as gym
+import mujoco
 import numpy as np
 import pytest
-from mujoco_runs import IDS, NUM_ENVS, TASKS, mixed_actions
+from mujoco_runs import IDS, NUM_ENVS, TASKS, mixed_actions, pushing_policy
 from support import MODES, ROOT, assert_same, assert_same_run, reference
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*out of date", "ignore::RuntimeWarning")
@@ -72,6 +73,8 @@ ARGUMENTS = [
     ("InvertedPendulum-v5", {"reset_noise_scale": 0.15, "frame_skip": 1, "width": 64, "default_camera_config": {}}),
     ("InvertedDoublePendulum-v5", {"healthy_reward": 3, "reset_noise_scale": 0.9, "frame_skip": 11}),
     ("Reacher-v5", {"reward_dist_weight": 0.3, "reward_control_weight": np.float64(0.7), "frame_skip": 7}),
+    ("Pusher-v5", {"reward_near_weight": 2, "reward_dist_weight": 0.3, "reward_control_weight": 0.7, "frame_skip": 2}),
+    ("Pusher-v5", {"reward_control_weight": np.float64(0.3)}),
     *((f"{task}-v{version}", FORWARD) for task in ("Swimmer", "HalfCheetah") for version in (4, 5)),
     *((f"{task}-v{v}", FORWARD | SURVIVING) for task in ("Hopper", "Walker2d", "Humanoid") for v in (4, 5)),
     ("Hopper-v5", {"healthy_state_range": np.array([-2, 2]), "healthy_reward": -0.5, "ctrl_cost_weight": 1}),
@@ -96,7 +99,7 @@ def test_arguments(name, arguments):
     play_both(ours, theirs, 80, scale=1.5)
 
 
-@pytest.mark.parametrize("task", [task for task in TASKS if task != "Reacher"])
+@pytest.mark.parametrize("task", [task for task in TASKS if task not in ("Reacher", "Pusher")])
 def test_zeros_keep_their_signs_in_a_symmetric_pose(task):
     ours, theirs = pair(f"{task}-v5", reset_noise_scale=0, max_episode_steps=60)
     assert play_both(ours, theirs, 70, scale=0) >= 1
@@ -116,6 +119,43 @@ def test_poses_that_episodes_never_reach(name, poses):
             env.unwrapped.set_state(qpos, qvel)
         if step_both(ours, theirs, theirs.action_space.sample()):
             assert_same(ours.reset(), theirs.reset())
+
+
+def test_pushers_that_push(make_vec):
+    """In a block of lanes, some arms touch the object and others do not."""
+    pools = [make_vec("Pusher-v5", NUM_ENVS, backend="native", workers=workers) for workers in (1, 2)]
+    theirs, rng, moves = reference("Pusher-v5", NUM_ENVS), np.random.default_rng(0), []
+
+    def policy(observations):
+        moves.extend(env.unwrapped.data.ncon > 3 and env.unwrapped.data.qvel[7:9].any() for env in theirs.envs)
+        return pushing_policy(theirs.action_space, observations, rng)
+
+    assert assert_same_run(pools, theirs, 205, policy=policy) == 2 * NUM_ENVS
+    assert np.mean(moves) > 0.3
+
+
+@pytest.mark.parametrize("poses", [1500, pytest.param(100_000, marks=pytest.mark.full)])
+def test_pushers_hand_anywhere_in_the_object(poses):
+    """The hand grazes it, lies on its top or bottom or is deep inside, at times with the goal past its limit."""
+    (ours, theirs), rng = pair("Pusher-v5", max_episode_steps=-1, frame_skip=2), np.random.default_rng(poses)
+    model, data, seen = theirs.unwrapped.model, mujoco.MjData(theirs.unwrapped.model), set()
+    theirs.action_space.seed(0)
+    for _ in range(poses):
+        lift, tilt = rng.uniform(0.25, 0.6), rng.choice([0, 1e-9, 0.03, 0.5])
+        data.qpos[:7] = [rng.uniform(-2, 2), lift, 0, 0, 0, -lift, 0] + tilt * rng.normal(size=7)
+        mujoco.mj_kinematics(model, data)
+        offset = data.body("tips_arm").xpos - model.body("object").pos + rng.uniform(-0.15, 0.15, 3)
+        qpos, qvel = [*data.qpos[:7], offset[1], offset[0], rng.choice([0, 10.4]), 0], rng.normal(size=11)
+        for env in (ours, theirs):
+            env.unwrapped.set_state(np.array(qpos), qvel)
+        contacts = theirs.unwrapped.data.contact
+        capsules = contacts.geom1[
+            (model.geom_type[contacts.geom2] == mujoco.mjtGeom.mjGEOM_CYLINDER.value) & (contacts.geom1 > 0)
+        ]
+        seen |= {(count, contacts.dist.min() < -0.03) for count in np.bincount(capsules)}
+        step_both(ours, theirs, theirs.action_space.sample())
+        assert_same(ours.unwrapped.state_vector(), theirs.unwrapped.state_vector())
+    assert seen >= {(1, False), (1, True), (2, False), (2, True)}
 
 
 @pytest.mark.parametrize("task", TASKS)

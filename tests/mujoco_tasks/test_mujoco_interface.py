@@ -7,8 +7,8 @@ import envyard
 import gymnasium as gym
 import numpy as np
 import pytest
-from mujoco_runs import IDS, TASKS, mixed_actions
-from support import assert_same, run_script
+from mujoco_runs import IDS, TASKS, mixed_actions, pushing_policy
+from support import ROOT, assert_same, run_script
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*out of date")
 
@@ -45,6 +45,38 @@ def test_an_env_does_not_depend_on_its_neighbours(make_vec, task):
         assert_same(envs.step(actions)[0], np.vstack([env.step(own[None])[0] for env, own in zip(lone, actions)]))
 
 
+def test_a_pusher_depends_neither_on_its_neighbours_nor_on_being_restored(make_vec):
+    """A neighbour diverges, and each env is copied out of the batch in the middle of a push."""
+    envs, lone, rng = make_vec("Pusher-v5", 7, workers=1), make_vec("Pusher-v5", 1), np.random.default_rng(0)
+    observations, _ = envs.reset(seed=0)
+    lone.reset(seed=0)
+    for step in range(95):
+        if step % 10 == 0:
+            envs.envs[2].set_state(np.full(11, 0.1), np.full(11, 9e9))
+        actions, index = pushing_policy(envs.action_space, observations, rng), step % 7
+        lone.restore_env(0, envs.snapshot_env(index))
+        observations = envs.step(actions)[0]
+        assert_same(lone.step(actions[[index]])[0], observations[[index]])
+        assert_same(lone.get_attr("init_qpos")[0], envs.get_attr("init_qpos")[index])
+
+
+def test_a_pusher_that_was_stored_in_python_comes_back_there(make_vec):
+    with pickle.loads((ROOT / "tests/data/pusher.0.1.0.pickle").read_bytes()) as envs:
+        assert envs.backend == "python"
+        assert_same(envs.reset(seed=0), gym.make_vec("Pusher-v5", 2, "sync").reset(seed=0))
+    stored = make_vec("Pusher-v5", 2, backend="python", workers=0)
+    stored.reset(seed=0)
+    play(stored, 3)
+    with pytest.raises(envyard.SnapshotError, match="python"):
+        make_vec("Pusher-v5", 2).restore(stored.snapshot())
+    restored = make_vec("Pusher-v5", 2, backend="python", workers=0)
+    restored.restore(stored.snapshot())
+    with pickle.loads(pickle.dumps(stored)) as unpickled:
+        assert unpickled.backend == "python"
+        expected = play(stored, 3)
+        assert_same([play(unpickled, 3), play(restored, 3)], [expected, expected])
+
+
 @pytest.mark.parametrize("task", TASKS)
 def test_attributes_equal_the_references(task):
     envs = [envyard.make(f"{task}-v5", frame_skip=3), gym.make(f"{task}-v5", frame_skip=3)]
@@ -62,16 +94,17 @@ def test_attributes_equal_the_references(task):
     assert_same(*(env.step(env.action_space.low)[0] for env in envs))
 
 
-def test_what_the_native_env_lacks_is_an_error_that_names_the_python_backend():
-    env = envyard.make("Hopper-v5").unwrapped
+@pytest.mark.parametrize(("name", "weight"), [("Hopper-v5", "ctrl_cost"), ("Pusher-v5", "reward_near")])
+def test_what_the_native_env_lacks_is_an_error_that_names_the_python_backend(name, weight):
+    env = envyard.make(name).unwrapped
     env.reset(seed=0)
     before = env.state_vector()
     edits = ["env.data.qpos[0] = 1", "env.data.qvel[:] += 1", "env.init_qpos[1] = 2", "env.frame_skip = 2"]
-    for statement in [*edits, "env.model.body_mass", "env.data.xpos", "env._ctrl_cost_weight = 0"]:
+    for statement in [*edits, "env.model.body_mass", "env.data.xpos", f"env._{weight}_weight = 0"]:
         with pytest.raises(Exception, match='backend="python"'):
             exec(statement)
-    with pytest.raises(ValueError, match=r"`qvel` must have the shape \[6\]"):
-        env.set_state(np.zeros(6), np.zeros(5))
+    with pytest.raises(ValueError, match=rf"`qvel` must have the shape \[{env.init_qvel.size}\]"):
+        env.set_state(env.init_qpos, np.zeros(5))
     assert_same(env.state_vector(), before)
     assert_same(copy.deepcopy(env).state_vector(), before)
 

@@ -82,7 +82,7 @@ fn function(kernel: &Kernel, scratch: &mut Scratch) -> String {
         passed += &format!(", {name}");
         sized += &format!("let {name} = {name}.{method}::<{len}>().unwrap();\n");
     }
-    let (name, mut source, mut calls) = (kernel.name, String::new(), String::new());
+    let (name, mut source, mut calls) = (&kernel.name, String::new(), String::new());
     for (number, part) in needed.chunks(part_len).enumerate() {
         let body = statements(kernel, part, &last_uses, scratch);
         calls += &format!("{name}_{number}({passed});\n");

@@ -12,19 +12,19 @@ struct Triangle {
     size: usize,
 }
 
-/// Adds the kernels, and returns where the Hessian lies in the memory.
-pub fn kernels(program: &mut Program, mass: &TreeMatrix) -> std::ops::Range<usize> {
+/// Adds the kernels, with `suffix` after their names, and returns where the Hessian lies in the memory.
+pub fn kernels(program: &mut Program, mass: &TreeMatrix, suffix: usize) -> std::ops::Range<usize> {
     let size = mass.diagonal.len();
     let range = program.allocate(size * (size + 1) / 2);
     let triangle = Triangle { start: range.start, size };
-    program.kernel("add_row", &[("jacobian", size), ("weight", 1)], |_| {
+    program.kernel(&format!("add_row{suffix}"), &[("jacobian", size), ("weight", 1)], |_| {
         triangle.add_row(&input("jacobian", size), input("weight", 1)[0]);
     });
-    program.kernel("factor", &[], |_| triangle.add_mass_and_factor(mass));
-    program.kernel("update", &[("vector", size), ("sign", 1), (OUTPUT, 1)], |_| {
+    program.kernel(&format!("factor{suffix}"), &[], |_| triangle.add_mass_and_factor(mass));
+    program.kernel(&format!("update{suffix}"), &[("vector", size), ("sign", 1), (OUTPUT, 1)], |_| {
         output(vec![triangle.update(input("vector", size), input("sign", 1)[0])]);
     });
-    program.vector_kernel("solve_hessian", size, |x| triangle.solve(x));
+    program.vector_kernel(&format!("solve_hessian{suffix}"), size, |x| triangle.solve(x));
     range
 }
 

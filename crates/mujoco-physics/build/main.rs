@@ -31,7 +31,7 @@ const HUMANOID: &[&str] =
 
 /// Each model's file, the envs in one SIMD block, and what its tasks read besides the state proper.
 /// A small model waits on its long chains of operations, so two registers side by side cost it little more than one.
-const MODELS: [(&str, usize, &[&str]); 11] = [
+const MODELS: [(&str, usize, &[&str]); 12] = [
     ("inverted_pendulum", 8, &[]),
     ("inverted_double_pendulum", 8, &["site_xpos", "qfrc_constraint"]),
     ("reacher", 8, &["xpos"]),
@@ -43,6 +43,7 @@ const MODELS: [(&str, usize, &[&str]); 11] = [
     ("ant", 4, &["xpos", "cfrc_ext"]),
     ("humanoid", 4, HUMANOID),
     ("humanoidstandup", 4, HUMANOID),
+    ("pusher_v5", 4, &["xpos"]),
 ];
 
 fn main() -> io::Result<()> {
@@ -57,7 +58,7 @@ fn main() -> io::Result<()> {
             all += &format!("mod {name} {{\nuse super::*;\n{source}}}\n");
             modules.push((name, source));
         }
-        let slices = ["qpos0", "body_masses", "control_ranges", "hinges", "trees", "limits", "pairs"];
+        let slices = ["qpos0", "body_masses", "control_ranges", "hinges", "islands", "limits", "pairs"];
         let borrow =
             |text: String, field: &&str| text.replace(&format!(" {field}: ["), &format!(" {field}: &["));
         let description = slices.iter().fold(format!("{description:?}"), borrow);

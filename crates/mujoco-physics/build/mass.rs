@@ -1,5 +1,7 @@
 //! The mass matrix, which has entries only between a dof and its ancestors, and its factors.
 
+use std::ops::Range;
+
 use crate::algebra::{Real, dot_of_groups};
 use crate::model::Model;
 use crate::program::Program;
@@ -37,6 +39,16 @@ impl TreeMatrix {
         let entries = kept.rows.iter_mut().flatten().map(|(_, entry)| entry);
         entries.chain(&mut kept.diagonal).for_each(|entry| *entry = program.keep(*entry));
         kept
+    }
+
+    /// The block of the `dofs` of whole trees.
+    pub fn block(&self, dofs: Range<usize>) -> Self {
+        let shifted =
+            |row: &Vec<(usize, Symbol)>| row.iter().map(|&(column, it)| (column - dofs.start, it)).collect();
+        Self {
+            diagonal: self.diagonal[dofs.clone()].to_vec(),
+            rows: self.rows[dofs.clone()].iter().map(shifted).collect(),
+        }
     }
 
     /// An entry on or left of the diagonal.

@@ -130,6 +130,11 @@ impl Model {
         dofs.chunk_by(|a, b| root(a) == root(b)).map(|tree| tree[0]..tree[0] + tree.len()).collect()
     }
 
+    /// The dofs that move `body`, as bits.
+    pub fn dof_bits(&self, body: usize) -> u32 {
+        self.chain(body).iter().fold(0, |bits, dof| bits | 1 << dof)
+    }
+
     /// Adds each body's value to its parent's, last body first.
     pub fn sum_over_subtrees<T: Copy>(&self, mut values: Vec<T>, add: impl Fn(T, T) -> T) -> Vec<T> {
         for body in self.bodies().rev() {

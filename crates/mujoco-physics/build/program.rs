@@ -11,7 +11,7 @@ pub const OUTPUT: &str = "output";
 
 /// A function without branches or loops.
 pub struct Kernel {
-    pub name: &'static str,
+    pub name: String,
     /// The names and lengths of the arrays that it takes after the memory.
     pub parameters: Vec<(&'static str, usize)>,
     pub operations: Vec<Operation>,
@@ -46,22 +46,17 @@ impl Program {
     /// Records `body` as a kernel.
     pub fn kernel<T>(
         &mut self,
-        name: &'static str,
+        name: &str,
         parameters: &[(&'static str, usize)],
         body: impl FnOnce(&mut Self) -> T,
     ) -> T {
         let (operations, returned) = record(|| body(self));
-        self.kernels.push(Kernel { name, parameters: parameters.to_vec(), operations });
+        self.kernels.push(Kernel { name: name.to_string(), parameters: parameters.to_vec(), operations });
         returned
     }
 
     /// Records a function from one vector to another of the same length.
-    pub fn vector_kernel(
-        &mut self,
-        name: &'static str,
-        len: usize,
-        body: impl FnOnce(Vec<Symbol>) -> Vec<Symbol>,
-    ) {
+    pub fn vector_kernel(&mut self, name: &str, len: usize, body: impl FnOnce(Vec<Symbol>) -> Vec<Symbol>) {
         self.kernel(name, &[("input", len), (OUTPUT, len)], |_| output(body(input("input", len))));
     }
 }

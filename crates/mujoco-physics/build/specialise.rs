@@ -1,7 +1,7 @@
 //! Runs the dynamics on one model's numbers, which gives its kernels and its description.
 
 use crate::algebra::Real;
-use crate::description::{Description, Fields, Layout, Stopping};
+use crate::description::{Description, Fields, Island, Layout, Shape, Stopping};
 use crate::forces::{self, Movement};
 use crate::kinematics::Pose;
 use crate::mass::{Factors, TreeMatrix};
@@ -33,8 +33,7 @@ pub fn specialise(model: &Model, observed: &[&str]) -> Specialised {
     });
     let (mass, factors) =
         program.kernel("smooth", &[], |program| smooth(model, &fields, &actuation, &mut layout, program));
-    program.vector_kernel("solve_mass", dofs, |force| factors.solve(force));
-    let solver = solver(model, &mass, &factors, &mut layout, &mut program);
+    let (solver, islands) = solver(model, &mass, &factors, &mut program);
     let integrator = integrator(model, mass, &mut program);
 
     let (mut source, memory_len) = emit::kernels(&program);
@@ -52,7 +51,7 @@ pub fn specialise(model: &Model, observed: &[&str]) -> Specialised {
         control_ranges: model.array("actuator_ctrlrange").as_chunks().0.to_vec().leak(),
         has_free_joint: model.joint(0).kind == JointKind::Free,
         hinges: hinges.leak(),
-        trees: model.trees().leak(),
+        islands: islands.leak(),
         limits: constraints::limits(model).leak(),
         pairs: constraints::pairs(model).leak(),
         stopping: Stopping {
@@ -108,10 +107,15 @@ fn smooth(
 
     let centred = Centred::new(model, &pose);
     write(&fields.cinert, centred.inertias.iter().flat_map(|inertia| inertia.0));
-    if !constraints::pairs(model).is_empty() {
-        let geoms = (0..model.count("geom_type")).map(|geom| pose.attached(model, "geom", geom));
-        layout.geoms =
-            program.publish(geoms.flat_map(|geom| [geom.position.0, geom.rotation.axis(2).0].concat()));
+    let geoms: Vec<_> =
+        constraints::geoms(model).into_iter().map(|geom| pose.attached(model, "geom", geom)).collect();
+    if !geoms.is_empty() {
+        layout.geoms = program
+            .publish(geoms.iter().flat_map(|geom| [geom.position.0, geom.rotation.axis(2).0].concat()));
+        if constraints::pairs(model).iter().any(|pair| pair.geoms[1].shape == Shape::Cylinder) {
+            layout.side_axes = program
+                .publish(geoms.iter().flat_map(|geom| [0, 1].map(|it| geom.rotation.axis(it).0).concat()));
+        }
         layout.motions = program.publish(centred.motions.iter().flat_map(|motion| motion.numbers()));
         layout.centre_of_mass = program.publish(centred.centres[1].0);
     }
@@ -125,7 +129,8 @@ fn smooth(
     layout.smooth_force = program.publish(force.clone());
 
     let mass = TreeMatrix::mass(model, &centred);
-    layout.traces = program.publish(model.trees().into_iter().map(|tree| sum(mass.diagonal[tree].to_vec())));
+    layout.traces = program
+        .publish(constraints::islands(model).into_iter().map(|dofs| sum(mass.diagonal[dofs].to_vec())));
     let (kept_mass, factors) = (mass.kept(program), mass.factor());
     let kept_factors = Factors(factors.0.kept(program));
     layout.smooth_acceleration = program.publish(factors.solve(force));
@@ -140,38 +145,57 @@ fn tendons(model: &Model, value: impl Fn(usize) -> Symbol) -> impl Iterator<Item
     })
 }
 
-/// Adds the solver's kernels, and returns the expression that makes the solver.
+/// Adds the solver's kernels. Returns the expression that makes the solver, and the islands.
 fn solver(
     model: &Model,
     mass: &TreeMatrix,
     factors: &Factors,
-    layout: &mut Layout,
     program: &mut Program,
-) -> &'static str {
-    match model.integer("solver", 0) {
-        0 => {
-            assert!(model.trees().len() == 1, "PGS is supported only in models of one tree");
-            let scales: Vec<_> = program.kernel("invert_pivots", &[], |program| {
-                factors.0.diagonal.iter().map(|pivot| program.keep(pivot.sqrt().recip())).collect()
-            });
-            program.vector_kernel("solve_half", model.dofs(), |row| {
-                factors.solve_upper(row).into_iter().zip(scales).map(|(entry, scale)| entry * scale).collect()
-            });
-            "Pgs::new(PgsKernels { solve_mass, invert_pivots, solve_half })"
-        }
-        2 => {
-            // The engine solves a tree at the model's full width, which regroups sums of more than two terms.
-            let trees = model.trees();
-            assert!(
-                trees.len() == 1 || trees.iter().all(|tree| tree.len() <= 2),
-                "several trees must be small"
-            );
+) -> (String, Vec<Island>) {
+    let islands = constraints::islands(model).into_iter().map(|dofs| Island { dofs, hessian: 0..0 });
+    let mut islands: Vec<_> = islands.collect();
+    let expression = match (model.integer("solver", 0), &mut islands[..]) {
+        (0, [_]) => pgs(factors, program),
+        (2, [island]) => newton(0, island, mass, factors, program),
+        (2, islands) => {
             program.vector_kernel("times_mass", model.dofs(), |x| mass.times(&x));
-            layout.hessian = hessian::kernels(program, mass);
-            "Newton::new(zero, NewtonKernels { times_mass, solve_mass, add_row, factor, update, solve_hessian })"
+            let parts = islands.iter_mut().enumerate().map(|(index, island)| {
+                let solver = newton(index, island, mass, factors, program);
+                format!("Part::<V, {}>::boxed(zero, {solver})", island.dofs.len())
+            });
+            format!("Islands {{ times_mass, parts: vec![{}] }}", parts.collect::<Vec<_>>().join(", "))
         }
-        other => panic!("solver {other} is not supported"),
-    }
+        (other, islands) => panic!("solver {other} is not supported with {} islands", islands.len()),
+    };
+    (expression, islands)
+}
+
+fn pgs(factors: &Factors, program: &mut Program) -> String {
+    let dofs = factors.0.diagonal.len();
+    program.vector_kernel("solve_mass", dofs, |force| factors.solve(force));
+    let scales: Vec<_> = program.kernel("invert_pivots", &[], |program| {
+        factors.0.diagonal.iter().map(|pivot| program.keep(pivot.sqrt().recip())).collect()
+    });
+    program.vector_kernel("solve_half", dofs, |row| {
+        factors.solve_upper(row).into_iter().zip(scales).map(|(entry, scale)| entry * scale).collect()
+    });
+    "Pgs::new(PgsKernels { solve_mass, invert_pivots, solve_half })".to_string()
+}
+
+fn newton(
+    index: usize,
+    island: &mut Island,
+    mass: &TreeMatrix,
+    factors: &Factors,
+    program: &mut Program,
+) -> String {
+    let (mass, factors) = (mass.block(island.dofs.clone()), Factors(factors.0.block(island.dofs.clone())));
+    program.vector_kernel(&format!("times_mass{index}"), island.dofs.len(), |x| mass.times(&x));
+    program.vector_kernel(&format!("solve_mass{index}"), island.dofs.len(), |force| factors.solve(force));
+    island.hessian = hessian::kernels(program, &mass, index);
+    let kernels = ["times_mass", "solve_mass", "add_row", "factor", "update", "solve_hessian"];
+    let fields = kernels.map(|name| format!("{name}: {name}{index}")).join(", ");
+    format!("Newton::new(zero, {index}, NewtonKernels {{ {fields} }})")
 }
 
 /// Adds the integrator's kernels, and returns the expression that makes the integrator.

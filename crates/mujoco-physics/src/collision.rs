@@ -1,6 +1,7 @@
-//! Finds where the floor, spheres and capsules touch.
+//! Finds where the floor, spheres, capsules and a cylinder touch.
 
 use crate::algebra::{TINY, Vector};
+use crate::convex::{Capsule, Cylinder, touches};
 use crate::description::{Geom, Pair, Shape};
 use crate::lanes::{Lanes, vectorized};
 
@@ -33,9 +34,15 @@ impl<V: Lanes> Placed<V> {
     }
 }
 
-/// Appends the contacts of all `pairs`, in MuJoCo's order.
+/// Appends the contacts of all `pairs`, in MuJoCo's order. They hold at least for these `lanes`.
 #[inline(never)]
-pub fn collide<V: Lanes>(pairs: &'static [Pair], placements: &[[V; 6]], contacts: &mut Vec<Contact<V>>) {
+pub fn collide<V: Lanes>(
+    pairs: &'static [Pair],
+    lanes: V::Mask,
+    placements: &[[V; 6]],
+    side_axes: &[[V; 6]],
+    contacts: &mut Vec<Contact<V>>,
+) {
     vectorized!(placements[0][0], {
         for pair in pairs {
             let [a, b] = &pair.geoms;
@@ -44,8 +51,17 @@ pub fn collide<V: Lanes>(pairs: &'static [Pair], placements: &[[V; 6]], contacts
                 if V::any(apart.0[2].below(pair.reach)) {
                     with_floor(pair, placements[a.id][2], Placed::of(b, placements), contacts);
                 }
-            } else if V::any(apart.dot(apart).below(pair.reach * pair.reach)) {
-                between_solids(pair, Placed::of(a, placements), Placed::of(b, placements), contacts);
+                continue;
+            }
+            let near = lanes & apart.dot(apart).below(pair.reach * pair.reach);
+            if !V::any(near) {
+                continue;
+            }
+            let (first, second) = (Placed::of(a, placements), Placed::of(b, placements));
+            if b.shape == Shape::Cylinder {
+                with_cylinder(pair, near, first, &side_axes[a.id], second.centre, contacts);
+            } else {
+                between_solids(pair, first, second, contacts);
             }
         }
     });
@@ -55,6 +71,13 @@ pub fn collide<V: Lanes>(pairs: &'static [Pair], placements: &[[V; 6]], contacts
 fn with_floor<V: Lanes>(pair: &'static Pair, level: V, solid: Placed<V>, contacts: &mut Vec<Contact<V>>) {
     let (geom, zero, one) = (&pair.geoms[1], level.constant(0.0), level.constant(1.0));
     let (up, is_capsule) = (Vector([zero, zero, one]), geom.shape == Shape::Capsule);
+    if geom.shape == Shape::Cylinder {
+        // It stands on three points of its rim. Which ones does not matter, since it can neither tilt nor rise.
+        let (distance, tangents) = (solid.centre.0[2] - level - geom.half_length, [up * zero; 2]);
+        let mask = distance.below(pair.margin);
+        return contacts
+            .extend([Contact { pair, mask, distance, point: solid.centre, normal: up, tangents }; 3]);
+    }
     for end in 0..1 + usize::from(is_capsule) {
         let [x, y, z] = (solid.centre + solid.axis * [geom.half_length, -geom.half_length][end]).0;
         let (height, distance) = (z - level, z - level - geom.radius);
@@ -63,6 +86,44 @@ fn with_floor<V: Lanes>(pair: &'static Pair, level: V, solid: Placed<V>, contact
             let point = Vector([x, y, z + (-distance * 0.5 - geom.radius)]);
             let hint = if is_capsule { solid.axis } else { Vector([zero, one, zero]) };
             contacts.push(Contact { pair, mask, distance, point, normal: up, tangents: tangents(up, hint) });
+        }
+    }
+}
+
+/// Searches in one of the `near` lanes after another.
+#[inline(always)]
+fn with_cylinder<V: Lanes>(
+    pair: &'static Pair,
+    near: V::Mask,
+    placed: Placed<V>,
+    side_axes: &[V; 6],
+    centre: Vector<V>,
+    contacts: &mut Vec<Contact<V>>,
+) {
+    let ([a, b], zero, first) = (&pair.geoms, side_axes[0].constant(0.0), contacts.len());
+    let axes = [Vector::from_slice(side_axes), Vector::from_slice(&side_axes[3..]), placed.axis];
+    for lane in V::true_lanes(near) {
+        let axes = axes.map(|axis| axis.lane(lane));
+        let capsule =
+            Capsule { centre: placed.centre.lane(lane), axes, radius: a.radius, half_length: a.half_length };
+        let cylinder = Cylinder { centre: centre.lane(lane), radius: b.radius, half_length: b.half_length };
+        for (index, touch) in (first..).zip(touches(&capsule, &cylinder, pair.margin)) {
+            if index == contacts.len() {
+                let (distance, point) = (zero.constant(pair.margin), Vector([zero; 3]));
+                contacts.push(Contact {
+                    pair,
+                    mask: near,
+                    distance,
+                    point,
+                    normal: point,
+                    tangents: [point; 2],
+                });
+            }
+            let contact = &mut contacts[index];
+            contact.distance.lanes_mut()[lane] = pair.margin + touch.distance;
+            contact.mask = contact.distance.below(pair.margin);
+            contact.point.set_lane(lane, (touch.points[0] + touch.points[1]) * 0.5);
+            contact.normal.set_lane(lane, touch.normal.normalised().0);
         }
     }
 }

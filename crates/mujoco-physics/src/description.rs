@@ -48,14 +48,15 @@ pub struct Layout {
     /// The force on each dof, and its acceleration, were there no constraints.
     pub smooth_force: Range<usize>,
     pub smooth_acceleration: Range<usize>,
-    /// The sum of the mass matrix's diagonal over each tree.
+    /// The sum of the mass matrix's diagonal over each island.
     pub traces: Range<usize>,
-    /// Each geom's centre and z axis.
+    /// The centre and the z axis of each geom that can touch another.
     pub geoms: Range<usize>,
-    /// The angular and the linear motion of each dof, about the centre of mass.
+    /// Their x and y axes, in a model with a cylinder.
+    pub side_axes: Range<usize>,
+    /// The angular and the linear motion of each dof, about the first tree's centre of mass.
     pub motions: Range<usize>,
     pub centre_of_mass: Range<usize>,
-    pub hessian: Range<usize>,
     pub memory_len: usize,
 }
 
@@ -71,11 +72,19 @@ pub struct Description {
     pub has_free_joint: bool,
     /// Each hinge's index in `qpos`.
     pub hinges: &'static [usize],
-    /// The dofs of each tree of bodies.
-    pub trees: &'static [Range<usize>],
+    /// The largest comes first.
+    pub islands: &'static [Island],
     pub limits: &'static [Limit],
     pub pairs: &'static [Pair],
     pub stopping: Stopping,
+}
+
+/// A tree of bodies, or two that a contact can join. Its constraints are solved apart from all others.
+#[derive(Debug)]
+pub struct Island {
+    pub dofs: Range<usize>,
+    /// Where its Hessian lies in the memory.
+    pub hessian: Range<usize>,
 }
 
 /// When the constraint solver and its line search stop.
@@ -104,7 +113,7 @@ pub struct Softness {
 pub struct Limit {
     pub position: usize,
     pub dof: usize,
-    pub tree: usize,
+    pub island: usize,
     pub lower: f64,
     pub upper: f64,
     pub margin: f64,
@@ -117,10 +126,13 @@ pub enum Shape {
     Floor,
     Sphere,
     Capsule,
+    /// It is upright, and only slides on the floor.
+    Cylinder,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Geom {
+    /// Its place among the geoms that can touch another.
     pub id: usize,
     pub body: usize,
     pub shape: Shape,
@@ -134,6 +146,8 @@ pub struct Pair {
     pub geoms: [Geom; 2],
     /// For each geom, a bit for each dof that moves it and not the other.
     pub own_dofs: [u32; 2],
+    /// The smallest that has all those dofs.
+    pub island: usize,
     pub margin: f64,
     /// They cannot touch if their centres are this far apart, with room for rounding.
     pub reach: f64,

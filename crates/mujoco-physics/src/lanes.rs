@@ -5,7 +5,7 @@
 
 use std::ops::{BitAnd, BitOr, BitXor, Not};
 
-use crate::algebra::{Real, TINY};
+use crate::algebra::{Real, TINY, Vector};
 
 pub trait Lanes: Real + 'static {
     /// A truth value for each lane.
@@ -181,11 +181,23 @@ macro_rules! vectorized {
 
 pub(crate) use vectorized;
 
-impl<V: Lanes> crate::algebra::Vector<V> {
+impl<V: Lanes> Vector<V> {
     #[inline(always)]
     pub fn select(mask: V::Mask, then: Self, otherwise: Self) -> Self {
         let ([x, y, z], [a, b, c]) = (then.0, otherwise.0);
         Self([V::select(mask, x, a), V::select(mask, y, b), V::select(mask, z, c)])
+    }
+
+    #[inline(always)]
+    pub fn lane(self, lane: usize) -> Vector<f64> {
+        Vector(self.0.map(|component| component.lanes()[lane]))
+    }
+
+    #[inline(always)]
+    pub fn set_lane(&mut self, lane: usize, value: Vector<f64>) {
+        for (component, value) in self.0.iter_mut().zip(value.0) {
+            component.lanes_mut()[lane] = value;
+        }
     }
 
     /// The direction and the length. One that is too short to have a direction gets the x axis.

@@ -8,7 +8,9 @@
 
 mod algebra;
 mod collision;
+mod convex;
 mod description;
+mod islands;
 mod lanes;
 mod line;
 mod line_search;

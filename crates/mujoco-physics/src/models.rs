@@ -8,6 +8,7 @@ use fearless_simd::{SimdBase as _, f64x4, f64x8};
 
 use crate::description::Shape::*;
 use crate::description::*;
+use crate::islands::{Islands, Part};
 use crate::lanes::Lanes;
 use crate::model::Model;
 use crate::newton::{Newton, NewtonKernels};

@@ -25,6 +25,7 @@ pub struct NewtonKernels<V> {
 }
 
 pub struct Newton<V: Lanes> {
+    pub island: usize,
     kernels: NewtonKernels<V>,
     /// For each row, its term in the cost and the lanes in which the Hessian holds it.
     terms: Vec<Term<V>>,
@@ -34,12 +35,12 @@ pub struct Newton<V: Lanes> {
     saved_hessian: Vec<V>,
 }
 
-/// The problem of one tree.
+/// The problem of one island.
 struct Problem<'a, V, const N: usize> {
     description: &'a Description,
     memory: &'a mut [V],
     rows: &'a mut Rows<V, N>,
-    dofs: Range<usize>,
+    hessian: Range<usize>,
     /// Makes costs and gradients independent of the model's mass.
     scale: V,
     smooth_force: [V; N],
@@ -59,8 +60,8 @@ impl<V: Lanes, const N: usize> Problem<'_, V, N> {
         }
         self.constraint_force = self.rows.joint_forces();
         for dof in 0..N {
-            let gradient = self.inertial_force[dof] - self.smooth_force[dof] - self.constraint_force[dof];
-            self.gradient[dof] = if self.dofs.contains(&dof) { gradient } else { gradient.constant(0.0) };
+            self.gradient[dof] =
+                self.inertial_force[dof] - self.smooth_force[dof] - self.constraint_force[dof];
         }
         self.is_negligible(dot(&self.gradient, &self.gradient).sqrt())
     }
@@ -78,48 +79,56 @@ impl<V: Lanes, const N: usize> Problem<'_, V, N> {
     }
 }
 
+/// The warm start, unless the acceleration without constraints costs less.
+#[inline(always)]
+pub fn starting_point<V: Lanes, const N: usize>(
+    description: &Description,
+    times_mass: VectorKernel<V>,
+    memory: &mut [V],
+    rows: &Rows<V, N>,
+) -> [V; N] {
+    let mut warm: [V; N] = *array_at(memory, description.fields.qacc_warmstart.start);
+    let smooth: [V; N] = *array_at(memory, description.layout.smooth_acceleration.start);
+    let mut costs = [warm[0].constant(0.0); 2];
+    for row in &rows.rows {
+        for (cost, acceleration) in costs.iter_mut().zip([&warm, &smooth]) {
+            let residual = row.residual(acceleration);
+            *cost = *cost + (row.weight * 0.5 * residual * residual).only(residual.below(0.0));
+        }
+    }
+    let mut difference = warm;
+    for dof in 0..N {
+        difference[dof] = warm[dof] - smooth[dof];
+    }
+    let inertial_cost = dot(&difference, &apply(times_mass, memory, &difference)) * 0.5;
+    let is_cold = costs[1].less(costs[0] + inertial_cost);
+    for dof in 0..N {
+        warm[dof].set(is_cold, smooth[dof]);
+    }
+    warm
+}
+
+/// For a model that is one island.
 impl<V: Lanes, const N: usize> Solver<V, N> for Newton<V> {
     #[inline(never)]
     fn solve(
         &mut self,
         description: &Description,
         memory: &mut [V],
-        trees: &mut [Rows<V, N>],
+        rows: &mut Rows<V, N>,
         solution: &mut Solution<V, N>,
     ) {
         vectorized!(memory[0], {
-            let layout = &description.layout;
-            let start = self.starting_point(description, memory, trees);
-            for (tree, rows) in trees.iter_mut().enumerate() {
-                let constrained = rows.counts.above(0.0);
-                if !V::any(constrained) {
-                    continue;
-                }
-                let mut problem = Problem {
-                    description,
-                    dofs: description.trees[tree].clone(),
-                    scale: memory[layout.traces.start + tree].recip(),
-                    smooth_force: *array_at(memory, layout.smooth_force.start),
-                    acceleration: start,
-                    inertial_force: apply(self.kernels.times_mass, memory, &start),
-                    constraint_force: solution.force,
-                    gradient: solution.force,
-                    memory,
-                    rows,
-                };
-                self.minimise(&mut problem, constrained);
-                for dof in problem.dofs {
-                    solution.acceleration[dof].set(constrained, problem.acceleration[dof]);
-                    solution.force[dof].set(constrained, problem.constraint_force[dof]);
-                }
-            }
+            let start = starting_point(description, self.kernels.times_mass, memory, rows);
+            self.solve_island(description, memory, rows, &start, solution);
         });
     }
 }
 
 impl<V: Lanes> Newton<V> {
-    pub fn new(zero: V, kernels: NewtonKernels<V>) -> Self {
+    pub fn new(zero: V, island: usize, kernels: NewtonKernels<V>) -> Self {
         Self {
+            island,
             kernels,
             terms: Vec::with_capacity(64),
             in_hessian: Vec::with_capacity(64),
@@ -129,35 +138,36 @@ impl<V: Lanes> Newton<V> {
         }
     }
 
-    /// The warm start, unless the acceleration without constraints costs less.
+    /// Sets the island's `M` dofs of the `solution`, in the lanes that have `rows`.
     #[inline(always)]
-    fn starting_point<const N: usize>(
-        &self,
+    pub fn solve_island<const M: usize, const N: usize>(
+        &mut self,
         description: &Description,
         memory: &mut [V],
-        trees: &[Rows<V, N>],
-    ) -> [V; N] {
-        let mut warm: [V; N] = *array_at(memory, description.fields.qacc_warmstart.start);
-        let smooth: [V; N] = *array_at(memory, description.layout.smooth_acceleration.start);
-        let mut costs = [warm[0].constant(0.0); 2];
-        for rows in trees {
-            for row in &rows.rows {
-                for (cost, acceleration) in costs.iter_mut().zip([&warm, &smooth]) {
-                    let residual = row.residual(acceleration);
-                    *cost = *cost + (row.weight * 0.5 * residual * residual).only(residual.below(0.0));
-                }
-            }
+        rows: &mut Rows<V, M>,
+        start: &[V; N],
+        solution: &mut Solution<V, N>,
+    ) {
+        let (layout, island) = (&description.layout, &description.islands[self.island]);
+        let (first, constrained) = (if M == N { 0 } else { island.dofs.start }, rows.counts.above(0.0));
+        let start = *array_at(start, first);
+        let mut problem = Problem {
+            description,
+            hessian: island.hessian.clone(),
+            scale: memory[layout.traces.start + self.island].recip(),
+            smooth_force: *array_at(memory, layout.smooth_force.start + first),
+            acceleration: start,
+            inertial_force: apply(self.kernels.times_mass, memory, &start),
+            constraint_force: start,
+            gradient: start,
+            memory,
+            rows,
+        };
+        self.minimise(&mut problem, constrained);
+        for dof in 0..M {
+            solution.acceleration[first + dof].set(constrained, problem.acceleration[dof]);
+            solution.force[first + dof].set(constrained, problem.constraint_force[dof]);
         }
-        let mut difference = warm;
-        for dof in 0..N {
-            difference[dof] = warm[dof] - smooth[dof];
-        }
-        let inertial_cost = dot(&difference, &apply(self.kernels.times_mass, memory, &difference)) * 0.5;
-        let is_cold = costs[1].less(costs[0] + inertial_cost);
-        for dof in 0..N {
-            warm[dof].set(is_cold, smooth[dof]);
-        }
-        warm
     }
 
     #[inline(always)]
@@ -237,7 +247,7 @@ impl<V: Lanes> Newton<V> {
 
     #[inline(always)]
     fn build_hessian<const N: usize>(&mut self, problem: &mut Problem<V, N>) {
-        problem.memory[problem.description.layout.hessian.clone()].fill(problem.scale.constant(0.0));
+        problem.memory[problem.hessian.clone()].fill(problem.scale.constant(0.0));
         self.in_hessian.clear();
         for (row, term) in problem.rows.rows.iter().zip(&self.terms) {
             let is_active = term.residual.below(0.0);
@@ -281,7 +291,7 @@ impl<V: Lanes> Newton<V> {
     /// Builds the Hessian anew in some lanes only, since the factors of the others would change in their last bits.
     #[cold]
     fn rebuild_hessian<const N: usize>(&mut self, problem: &mut Problem<V, N>, lanes: V::Mask) {
-        let hessian = problem.description.layout.hessian.clone();
+        let hessian = problem.hessian.clone();
         self.saved_hessian.clear();
         self.saved_hessian.extend_from_slice(&problem.memory[hessian.clone()]);
         self.build_hessian(problem);

@@ -104,11 +104,11 @@ impl<V: Lanes, const N: usize> Solver<V, N> for Pgs<V, N> {
         &mut self,
         description: &Description,
         memory: &mut [V],
-        trees: &mut [Rows<V, N>],
+        rows: &mut Rows<V, N>,
         solution: &mut Solution<V, N>,
     ) {
         vectorized!(memory[0], {
-            let (rows, warm) = (&mut trees[0], *array_at(memory, description.fields.qacc_warmstart.start));
+            let warm = *array_at(memory, description.fields.qacc_warmstart.start);
             let (constrained, scales) =
                 (rows.counts.above(0.0), memory[description.layout.traces.start].recip());
             self.set_up(memory, rows, &solution.acceleration, &warm);

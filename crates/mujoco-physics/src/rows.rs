@@ -7,6 +7,7 @@ use crate::algebra::{TINY, Vector, dot};
 use crate::collision::Contact;
 use crate::description::{Limit, Softness};
 use crate::lanes::{Lanes, SetBits};
+use crate::solver::array_at;
 
 /// One inequality on the `N` accelerations: `jacobian · a` should not fall below `target`.
 #[derive(Clone, Copy)]
@@ -16,6 +17,8 @@ pub struct Row<V, const N: usize> {
     /// How far it may fall short for a unit of force, and the reciprocal of that.
     pub compliance: V,
     pub weight: V,
+    /// The smallest that it fits in, counted from 1. Padding has 0, and so has a row that an island has taken.
+    pub island: V,
     /// The solver's result.
     pub force: V,
 }
@@ -29,6 +32,19 @@ impl<V: Lanes, const N: usize> Row<V, N> {
         self.target.set(mask, new.target);
         self.compliance.set(mask, new.compliance);
         self.weight.set(mask, new.weight);
+        self.island.set(mask, new.island);
+    }
+
+    #[inline(always)]
+    pub fn is_of(&self, island: usize) -> V::Mask {
+        self.island.equals(self.island.constant(island as f64 + 1.0))
+    }
+
+    /// The same row over the `M` dofs from `first` on.
+    #[inline(always)]
+    pub fn narrowed<const M: usize>(&self, first: usize) -> Row<V, M> {
+        let Self { target, compliance, weight, island, force, .. } = *self;
+        Row { jacobian: *array_at(&self.jacobian, first), target, compliance, weight, island, force }
     }
 
     /// Negative if `acceleration` violates the row.
@@ -63,13 +79,14 @@ impl<V: Lanes> Spring<V> {
 
     /// `speed` is the Jacobian times the velocities.
     #[inline(always)]
-    fn row<const N: usize>(self, jacobian: [V; N], speed: V) -> Row<V, N> {
+    fn row<const N: usize>(self, jacobian: [V; N], speed: V, island: usize) -> Row<V, N> {
         let Self { pull, damping, compliance, weight } = self;
-        Row { jacobian, target: speed * -damping - pull, compliance, weight, force: pull.constant(0.0) }
+        let (island, force) = (pull.constant(island as f64 + 1.0), pull.constant(0.0));
+        Row { jacobian, target: speed * -damping - pull, compliance, weight, island, force }
     }
 }
 
-/// The rows of one tree of bodies.
+/// The rows of a model, or of one island.
 pub struct Rows<V, const N: usize> {
     pub rows: Vec<Row<V, N>>,
     /// How many of them each lane has.
@@ -89,7 +106,7 @@ impl<V: Lanes, const N: usize> Rows<V, N> {
 
     /// Appends `new` to the rows of the lanes in `mask`.
     #[inline(always)]
-    fn append(&mut self, mask: V::Mask, new: &[Row<V, N>]) {
+    pub fn append(&mut self, mask: V::Mask, new: &[Row<V, N>]) {
         let (mut pending, zero) = (mask, self.counts.constant(0.0));
         while let Some(lane) = V::true_lanes(pending).next() {
             let count = self.counts.lanes()[lane];
@@ -103,6 +120,7 @@ impl<V: Lanes, const N: usize> Rows<V, N> {
                         target: zero,
                         compliance: zero,
                         weight: zero,
+                        island: zero,
                         force: zero,
                     };
                     row.set(alike, new);
@@ -125,7 +143,7 @@ impl<V: Lanes, const N: usize> Rows<V, N> {
             let mut jacobian = [position.constant(0.0); N];
             jacobian[limit.dof] = sign;
             let spring = Spring::new(&limit.softness, gap, limit.inverse_mass, 1.0);
-            self.append(mask, &[spring.row(jacobian, sign * velocity)]);
+            self.append(mask, &[spring.row(jacobian, sign * velocity, limit.island)]);
         }
     }
 
@@ -148,10 +166,11 @@ impl<V: Lanes, const N: usize> Rows<V, N> {
                     jacobian[dof] = contact.normal.dot(velocity_at(offset, &motions[dof])) * sign;
                 }
             }
-            return self.append(contact.mask, &[spring.row(jacobian, dot(&jacobian, velocities))]);
+            return self
+                .append(contact.mask, &[spring.row(jacobian, dot(&jacobian, velocities), pair.island)]);
         };
         // Only the floor has friction. It does not move, and its normal is the z axis.
-        let mut edges = [spring.row([zero; N], zero); 4];
+        let mut edges = [spring.row([zero; N], zero, pair.island); 4];
         for dof in SetBits(pair.own_dofs[1]) {
             let velocity = velocity_at(offset, &motions[dof]);
             for (side, tangent) in contact.tangents.iter().enumerate() {
@@ -161,7 +180,7 @@ impl<V: Lanes, const N: usize> Rows<V, N> {
             }
         }
         for edge in &mut edges {
-            edge.target = spring.row(edge.jacobian, dot(&edge.jacobian, velocities)).target;
+            edge.target = spring.row(edge.jacobian, dot(&edge.jacobian, velocities), pair.island).target;
         }
         self.append(contact.mask, &edges);
     }

@@ -28,12 +28,12 @@ pub struct Solution<V, const N: usize> {
 }
 
 pub trait Solver<V: Lanes, const N: usize>: 'static {
-    /// Sets the force of each tree's rows. `solution` starts as that without constraints.
+    /// `solution` starts as that without constraints. In a model that is one island, this also sets the rows' forces.
     fn solve(
         &mut self,
         description: &Description,
         memory: &mut [V],
-        trees: &mut [Rows<V, N>],
+        rows: &mut Rows<V, N>,
         solution: &mut Solution<V, N>,
     );
 }

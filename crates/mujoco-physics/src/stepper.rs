@@ -48,7 +48,7 @@ pub struct Stepper<V: Lanes, const N: usize, S> {
     contacts: Vec<Contact<V>>,
     /// The index of each contact's first row.
     first_rows: Vec<V>,
-    trees: Vec<Rows<V, N>>,
+    rows: Rows<V, N>,
     solution: Solution<V, N>,
     /// The positions at the start of a time step.
     origin: Vec<V>,
@@ -84,7 +84,7 @@ impl<V: Lanes, const N: usize, S: Solver<V, N>> Stepper<V, N, S> {
             trigonometry: Trigonometry::new(),
             contacts: Vec::with_capacity(2 * description.pairs.len()),
             first_rows: Vec::with_capacity(2 * description.pairs.len()),
-            trees: description.trees.iter().map(|_| Rows::new(zero)).collect(),
+            rows: Rows::new(zero),
             solution: Solution { acceleration: [zero; N], force: [zero; N] },
             origin: vec![zero; description.qpos0.len()],
         }
@@ -120,7 +120,7 @@ impl<V: Lanes, const N: usize, S: Solver<V, N>> Stepper<V, N, S> {
             }
             // The kernels fold zeros away, and can leave a -0 where MuJoCo's sums, which start at 0, give 0.
             state.values[fields.ctrl.end..].iter_mut().for_each(|value| *value += 0.0);
-            state.rows = self.trees[0].counts.lanes()[lane] as u32;
+            state.rows = self.rows.counts.lanes()[lane] as u32;
         }
     }
 
@@ -149,8 +149,8 @@ impl<V: Lanes, const N: usize, S: Solver<V, N>> Stepper<V, N, S> {
             self.solution.acceleration = *array_at(&self.memory, layout.smooth_acceleration.start);
             self.solution.force = [self.zero; N];
             self.find_rows();
-            if self.trees.iter().any(|tree| !tree.rows.is_empty()) {
-                self.solver.solve(self.description, &mut self.memory, &mut self.trees, &mut self.solution);
+            if !self.rows.rows.is_empty() {
+                self.solver.solve(self.description, &mut self.memory, &mut self.rows, &mut self.solution);
             }
         });
     }
@@ -160,24 +160,24 @@ impl<V: Lanes, const N: usize, S: Solver<V, N>> Stepper<V, N, S> {
         let (Description { fields, layout, limits, pairs, .. }, memory) =
             (self.description, &self.memory[..]);
         let velocities: &[V; N] = array_at(memory, fields.qvel.start);
-        for rows in &mut self.trees {
-            rows.clear();
-        }
+        self.rows.clear();
         for limit in *limits {
-            self.trees[limit.tree].add_limit(limit, self.used, memory[limit.position], velocities[limit.dof]);
+            self.rows.add_limit(limit, self.used, memory[limit.position], velocities[limit.dof]);
         }
         if pairs.is_empty() {
             return;
         }
         self.contacts.clear();
         self.first_rows.clear();
-        collide(pairs, memory[layout.geoms.clone()].as_chunks().0, &mut self.contacts);
+        let [geoms, side_axes] =
+            [&layout.geoms, &layout.side_axes].map(|it| memory[it.clone()].as_chunks().0);
+        collide(pairs, self.used, geoms, side_axes, &mut self.contacts);
         let motions = memory[layout.motions.clone()].as_chunks().0;
         let centre = Vector::from_slice(&memory[layout.centre_of_mass.clone()]);
         for contact in &mut self.contacts {
             contact.mask = contact.mask & self.used;
-            self.first_rows.push(self.trees[0].counts);
-            self.trees[0].add_contact(contact, motions, centre, velocities);
+            self.first_rows.push(self.rows.counts);
+            self.rows.add_contact(contact, motions, centre, velocities);
         }
     }
 
@@ -292,7 +292,7 @@ impl<V: Lanes, const N: usize, S: Solver<V, N>> Stepper<V, N, S> {
         let bodies = self.memory[fields.cfrc_ext.clone()].as_chunks_mut::<6>().0;
         bodies.fill([self.zero; 6]);
         for (contact, &first_row) in self.contacts.iter().zip(&self.first_rows) {
-            let force = self.trees[0].contact_force(contact, first_row);
+            let force = self.rows.contact_force(contact, first_row);
             let ([a, b, c], [x, y, z]) = (force.cross(centre - contact.point).0, force.0);
             for (geom, sign) in contact.pair.geoms.iter().zip([-1.0, 1.0]) {
                 for (total, part) in bodies[geom.body].iter_mut().zip([a, b, c, x, y, z]) {

@@ -38,7 +38,7 @@ impl Trigonometry {
             for (index, [angle, _]) in pairs.iter().enumerate() {
                 angles[index * lanes..][..lanes].copy_from_slice(&angle.lanes()[..lanes]);
             }
-            if V::COUNT > 1 && cfg!(target_env = "gnu") {
+            if V::COUNT > 1 && cfg!(all(target_os = "linux", target_env = "gnu")) {
                 Math::<true>::sin_cos_into(angles, sines, cosines);
             } else {
                 Math::<false>::sin_cos_into(angles, sines, cosines);

@@ -9,6 +9,9 @@ pub fn access(model: &'static Model, state: &mut State, name: &str, access: Acce
     match name {
         "dt" => read_only(name, access, model.seconds_per_step(state)),
         "frame_skip" => read_only(name, access, state.frame_skip),
+        "init_qpos" if state.values.len() > fields.cfrc_ext.end => {
+            array(&state.values[fields.cfrc_ext.end..])
+        }
         "init_qpos" => array(model.qpos0()),
         "init_qvel" => array(&vec![0.0; fields.qvel.len()]),
         "data" => namespace(name, access),

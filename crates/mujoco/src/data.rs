@@ -37,6 +37,13 @@ impl<'a> Data<'a> {
     pub fn body_position(self, body: usize) -> [f64; 3] {
         self.get(|fields| &fields.xpos).as_chunks().0[body]
     }
+
+    /// The vector from one body to another.
+    #[inline]
+    pub fn between_bodies(self, start: usize, end: usize) -> [f64; 3] {
+        let (start, end) = (self.body_position(start), self.body_position(end));
+        [0, 1, 2].map(|axis| end[axis] - start[axis])
+    }
 }
 
 /// A step whose physics has run.

@@ -17,6 +17,7 @@ use crate::version::Version;
 #[derive(Serialize, Deserialize)]
 #[serde(bound = "")]
 pub struct MujocoEnv<T: Task> {
+    /// If resets write to `init_qpos`, that follows the model's own arrays.
     #[serde(with = "saved_state")]
     state: State,
     #[serde(skip)]
@@ -44,7 +45,10 @@ mod saved_state {
 impl<T: Task> MujocoEnv<T> {
     pub fn new(args: &mut Args, version: Version) -> Result<Self> {
         let mut options = Options::new(args, version)?;
-        let state = T::model(version).new_state(options.frame_skip(T::FRAME_SKIP)?);
+        let mut state = T::model(version).new_state(options.frame_skip(T::FRAME_SKIP)?);
+        if T::RESET_WRITES_INIT_QPOS {
+            state.values = [&state.values, T::model(version).qpos0()].concat().into();
+        }
         Ok(Self { state, task: T::new(&mut options)?, version, tracked: [0.0; 2] })
     }
 
@@ -116,6 +120,9 @@ impl<T: Task> Env for MujocoEnv<T> {
         let (qpos, qvel) =
             self.state.values[..model.fields().qvel.end].split_at_mut(model.fields().qvel.start);
         self.task.randomise(qpos, qvel, context.rng);
+        if T::RESET_WRITES_INIT_QPOS {
+            self.state.values.copy_within(model.fields().qpos.clone(), model.fields().cfrc_ext.end);
+        }
         model.forward(&mut self.state, simd_level());
         self.describe(context);
         Ok(())

@@ -9,8 +9,8 @@ use envyard_core::{
 use crate::env::MujocoEnv;
 use crate::task::Task;
 use crate::tasks::{
-    Ant, HalfCheetah, Hopper, Humanoid, HumanoidStandup, InvertedDoublePendulum, InvertedPendulum, Reacher,
-    Swimmer, Walker2d,
+    Ant, HalfCheetah, Hopper, Humanoid, HumanoidStandup, InvertedDoublePendulum, InvertedPendulum, Pusher,
+    Reacher, Swimmer, Walker2d,
 };
 use crate::version::Version;
 
@@ -43,7 +43,7 @@ fn blueprint<T: Task>(arguments: &Arguments, version: Version) -> Blueprint {
         .lanes(T::model(version).lanes())
 }
 
-static ENTRIES: [Entry; 10] = [
+static ENTRIES: [Entry; 11] = [
     entry::<InvertedPendulum>("InvertedPendulum", "inverted_pendulum", 1000, Some(950.0), 180),
     entry::<InvertedDoublePendulum>(
         "InvertedDoublePendulum",
@@ -60,13 +60,15 @@ static ENTRIES: [Entry; 10] = [
     entry::<Ant>("Ant", "ant", 1000, Some(6000.0), 20_000),
     entry::<Humanoid>("Humanoid", "humanoid", 1000, None, 30_000),
     entry::<HumanoidStandup>("HumanoidStandup", "humanoidstandup", 1000, None, 80_000),
+    entry::<Pusher>("Pusher", "pusher", 100, Some(0.0), 2_500),
 ];
 
 fn ids() -> impl Iterator<Item = (String, &'static Entry, Version)> {
     let versions = |entry: &'static Entry| {
         [Version::V4, Version::V5].map(|it| (format!("{}-{it}", entry.name), entry, it))
     };
-    ENTRIES.iter().flat_map(versions)
+    // The reference itself refuses Pusher-v4 with this MuJoCo.
+    ENTRIES.iter().flat_map(versions).filter(|(id, ..)| id != "Pusher-v4")
 }
 
 /// The MuJoCo tasks.

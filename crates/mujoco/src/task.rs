@@ -27,6 +27,8 @@ pub trait Parts {
 pub trait Task: Default + Send + 'static {
     /// The time steps in one step, unless the user sets another number.
     const FRAME_SKIP: u32;
+    /// Whether the reference makes the first positions in `init_qpos` itself, and not in a copy.
+    const RESET_WRITES_INIT_QPOS: bool = false;
 
     fn model(version: Version) -> &'static Model;
 

@@ -1,9 +1,10 @@
-//! The tasks, each in both of its versions.
+//! The tasks.
 
 mod ant;
 mod half_cheetah;
 mod humanoid;
 mod pendulums;
+mod pusher;
 mod reacher;
 mod swimmer;
 mod walkers;
@@ -12,6 +13,7 @@ pub use ant::Ant;
 pub use half_cheetah::HalfCheetah;
 pub use humanoid::{Humanoid, HumanoidStandup};
 pub use pendulums::{InvertedDoublePendulum, InvertedPendulum};
+pub use pusher::Pusher;
 pub use reacher::Reacher;
 pub use swimmer::Swimmer;
 pub use walkers::{Hopper, Walker2d};

@@ -23,11 +23,6 @@ pub struct Reacher {
     control: ControlCost,
 }
 
-fn from_target_to_tip(data: Data) -> [f64; 3] {
-    let (tip, target) = (data.body_position(FINGERTIP), data.body_position(TARGET));
-    [0, 1, 2].map(|axis| tip[axis] - target[axis])
-}
-
 impl Task for Reacher {
     const FRAME_SKIP: u32 = 2;
 
@@ -59,7 +54,7 @@ impl Task for Reacher {
     }
 
     fn track(&self, data: Data) -> [f64; 2] {
-        [norm(&from_target_to_tip(data)), 0.0]
+        [norm(&data.between_bodies(TARGET, FINGERTIP)), 0.0]
     }
 
     fn reward(&self, step: &Step, context: &mut Context) -> Transition {
@@ -76,6 +71,6 @@ impl Task for Reacher {
         parts.extend(angles.iter().map(|&angle| sin(angle)));
         parts.put(target);
         parts.put(&data.qvel()[..2]);
-        parts.put(&from_target_to_tip(data)[..if self.version == Version::V4 { 3 } else { 2 }]);
+        parts.put(&data.between_bodies(TARGET, FINGERTIP)[..if self.version == Version::V4 { 3 } else { 2 }]);
     }
 }
