@@ -13,12 +13,19 @@ struct Triangle {
 }
 
 /// Adds the kernels, with `suffix` after their names, and returns where the Hessian lies in the memory.
-pub fn kernels(program: &mut Program, mass: &TreeMatrix, suffix: usize) -> std::ops::Range<usize> {
+///
+/// Each of `supports` has a bit for each dof on which the rows of one pair of geoms depend.
+pub fn kernels(
+    program: &mut Program,
+    mass: &TreeMatrix,
+    supports: &[u32],
+    suffix: usize,
+) -> std::ops::Range<usize> {
     let size = mass.diagonal.len();
     let range = program.allocate(size * (size + 1) / 2);
     let triangle = Triangle { start: range.start, size };
     program.kernel(&format!("add_row{suffix}"), &[("jacobian", size), ("weight", 1)], |_| {
-        triangle.add_row(&input("jacobian", size), input("weight", 1)[0]);
+        triangle.add_row(&input("jacobian", size), input("weight", 1)[0], supports);
     });
     program.kernel(&format!("factor{suffix}"), &[], |_| triangle.add_mass_and_factor(mass));
     program.kernel(&format!("update{suffix}"), &[("vector", size), ("sign", 1), (OUTPUT, 1)], |_| {
@@ -33,9 +40,10 @@ impl Triangle {
         slot(self.start + row * (row + 1) / 2 + column)
     }
 
-    fn add_row(self, jacobian: &[Symbol], weight: Symbol) {
+    fn add_row(self, jacobian: &[Symbol], weight: Symbol, supports: &[u32]) {
         for i in 0..self.size {
-            for j in 0..=i {
+            for j in (0..=i).filter(|&j| i == j || supports.iter().any(|dofs| dofs >> i & dofs >> j & 1 == 1))
+            {
                 self.at(i, j).store(self.at(i, j).load() + jacobian[j] * (jacobian[i] * weight));
             }
         }

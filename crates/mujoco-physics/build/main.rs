@@ -62,9 +62,12 @@ fn main() -> io::Result<()> {
         let borrow =
             |text: String, field: &&str| text.replace(&format!(" {field}: ["), &format!(" {field}: &["));
         let description = slices.iter().fold(format!("{description:?}"), borrow);
+        // Walker2d's contacts change so fast that sorting within a step gains more than it costs.
+        let sorts_per_step = if name.starts_with("walker2d") { 4 } else { 1 };
         all += &format!(
             "/// The model of Gymnasium's `{name}.xml`.\n\
-             pub static {}: Model = Model {{\nindex: {index}, lanes: {lanes}, scalar: {module}::engine,\n\
+             pub static {}: Model = Model {{\nindex: {index}, lanes: {lanes},\n\
+             sorts_per_step: {sorts_per_step}, scalar: {module}::engine,\n\
              #[cfg(target_arch = \"x86_64\")]\n\
              wide: |description, simd| {module}::engine(description, f64x{lanes}::splat(simd, 0.0)),\n\
              description: {description} }};\n",

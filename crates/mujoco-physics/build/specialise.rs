@@ -156,11 +156,11 @@ fn solver(
     let mut islands: Vec<_> = islands.collect();
     let expression = match (model.integer("solver", 0), &mut islands[..]) {
         (0, [_]) => pgs(factors, program),
-        (2, [island]) => newton(0, island, mass, factors, program),
+        (2, [island]) => newton(model, 0, island, mass, factors, program),
         (2, islands) => {
             program.vector_kernel("times_mass", model.dofs(), |x| mass.times(&x));
             let parts = islands.iter_mut().enumerate().map(|(index, island)| {
-                let solver = newton(index, island, mass, factors, program);
+                let solver = newton(model, index, island, mass, factors, program);
                 format!("Part::<V, {}>::boxed(zero, {solver})", island.dofs.len())
             });
             format!("Islands {{ times_mass, parts: vec![{}] }}", parts.collect::<Vec<_>>().join(", "))
@@ -183,6 +183,7 @@ fn pgs(factors: &Factors, program: &mut Program) -> String {
 }
 
 fn newton(
+    model: &Model,
     index: usize,
     island: &mut Island,
     mass: &TreeMatrix,
@@ -192,7 +193,10 @@ fn newton(
     let (mass, factors) = (mass.block(island.dofs.clone()), Factors(factors.0.block(island.dofs.clone())));
     program.vector_kernel(&format!("times_mass{index}"), island.dofs.len(), |x| mass.times(&x));
     program.vector_kernel(&format!("solve_mass{index}"), island.dofs.len(), |force| factors.solve(force));
-    island.hessian = hessian::kernels(program, &mass, index);
+    let supports = constraints::pairs(model)
+        .into_iter()
+        .map(|pair| (pair.own_dofs[0] | pair.own_dofs[1]) >> island.dofs.start);
+    island.hessian = hessian::kernels(program, &mass, &supports.collect::<Vec<_>>(), index);
     let kernels = ["times_mass", "solve_mass", "add_row", "factor", "update", "solve_hessian"];
     let fields = kernels.map(|name| format!("{name}: {name}{index}")).join(", ");
     format!("Newton::new(zero, {index}, NewtonKernels {{ {fields} }})")

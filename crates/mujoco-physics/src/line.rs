@@ -27,6 +27,15 @@ impl<V: Lanes> Point<V> {
         self.step - self.slope / self.curvature
     }
 
+    /// Becomes `other` in the true lanes.
+    #[inline(always)]
+    pub fn set(&mut self, mask: V::Mask, other: Self) {
+        self.step.set(mask, other.step);
+        self.cost.set(mask, other.cost);
+        self.slope.set(mask, other.slope);
+        self.curvature.set(mask, other.curvature);
+    }
+
     #[inline(always)]
     pub fn lane(&self, lane: usize) -> Point<f64> {
         let Self { step, cost, slope, curvature } = self;

@@ -1,15 +1,68 @@
-//! Finds the minimum along a line for one env, when the first Newton step has missed it.
+//! Finds the minimum along a line.
+//!
+//! Newton steps on the line nearly always reach it, and all lanes take those together. Where they do not, an interval
+//! around it is narrowed for that env alone.
 
 use crate::algebra::{Real, TINY};
+use crate::lanes::Lanes;
 use crate::line::Line;
 
-type Point = crate::line::Point<f64>;
+type Point<V = f64> = crate::line::Point<V>;
 
-pub struct Search<'a> {
-    pub line: &'a Line<f64>,
-    /// A smaller slope counts as flat.
-    pub tolerance: f64,
-    pub evaluations_left: usize,
+/// The best step in the `running` lanes, or else 0, and the cost there. A slope under `tolerance` counts as flat.
+#[inline(always)]
+pub fn search<V: Lanes>(
+    line: &Line<V>,
+    single: &mut Line<f64>,
+    running: V::Mask,
+    tolerance: V,
+    most_evaluations: usize,
+) -> (V, V) {
+    let zero = tolerance.constant(0.0);
+    let start = Point { cost: zero, ..line.at(zero) };
+    let first = line.at(start.successor());
+    let is_done = first.slope.abs().less(tolerance) & (first.cost.below(0.0) | first.step.equals(zero));
+    let mut searching = running & !is_done;
+    if !V::any(searching) {
+        return (first.step.only(running), first.cost);
+    }
+
+    let has_overshot = have_opposite_slopes(start, first);
+    let sign = first.slope.if_less(zero, zero - 1.0, zero + 1.0);
+    let (mut previous, mut last, mut walking, mut evaluations) = (start, first, searching, zero + 2.0);
+    for steps in 0..most_evaluations - 2 {
+        let (next, descent) = (last.successor(), sign * last.slope);
+        let is_on_the_way_back =
+            (next.above(0.0) & next.less(last.step)) | (next.below(0.0) & last.step.less(next));
+        let may_go_on = if steps < 2 { !has_overshot | is_on_the_way_back } else { !has_overshot };
+        walking = walking & searching & may_go_on & (tolerance.less(descent) | tolerance.equals(descent));
+        if !V::any(walking) {
+            break;
+        }
+        previous.set(walking, last);
+        last.set(walking, line.at(next));
+        evaluations.set(walking, evaluations + 1.0);
+        searching = searching & !(walking & last.slope.abs().less(tolerance) & last.cost.below(0.0));
+    }
+
+    let keeps_its_sign = (sign * last.slope).above(0.0);
+    searching = searching & !(keeps_its_sign & !has_overshot & !evaluations.below(most_evaluations as f64));
+    previous.set(keeps_its_sign & has_overshot, start);
+    for lane in V::true_lanes(searching) {
+        line.copy_lane_to(lane, single);
+        let evaluations_left = most_evaluations - evaluations.lanes()[lane] as usize;
+        let mut interval = Narrowing { line: single, tolerance: tolerance.lanes()[lane], evaluations_left };
+        let best = interval.narrow(last.lane(lane), previous.lane(lane));
+        (last.step.lanes_mut()[lane], last.cost.lanes_mut()[lane]) =
+            if best.cost < 0.0 { (best.step, best.cost) } else { (0.0, 0.0) };
+    }
+    (last.step.only(running), last.cost)
+}
+
+struct Narrowing<'a> {
+    line: &'a Line<f64>,
+    tolerance: f64,
+    evaluations_left: usize,
 }
 
 /// One end of an interval that holds the minimum.
@@ -30,8 +83,9 @@ enum Rule {
     Bisection,
 }
 
-fn have_opposite_slopes(a: Point, b: Point) -> bool {
-    (a.slope < 0.0 && b.slope > 0.0) || (a.slope > 0.0 && b.slope < 0.0)
+#[inline(always)]
+fn have_opposite_slopes<V: Lanes>(a: Point<V>, b: Point<V>) -> V::Mask {
+    (a.slope.below(0.0) & b.slope.above(0.0)) | (a.slope.above(0.0) & b.slope.below(0.0))
 }
 
 /// On a tie the flatter, and then the first.
@@ -39,7 +93,7 @@ fn cheaper(a: Point, b: Point) -> Point {
     if a.cost < b.cost || (a.cost == b.cost && a.slope.abs() <= b.slope.abs()) { a } else { b }
 }
 
-impl Search<'_> {
+impl Narrowing<'_> {
     fn evaluate(&mut self, step: f64) -> Point {
         self.evaluations_left -= 1;
         self.line.at(step)
@@ -49,34 +103,11 @@ impl Search<'_> {
         point.slope.abs() < self.tolerance
     }
 
-    /// Goes on from the point at 0 and its successor, `first`. Returns the point to move to, if there is one.
-    pub fn run(mut self, start: Point, first: Point) -> Option<Point> {
-        let has_overshot = have_opposite_slopes(start, first);
-        let descent = |point: Point| if first.slope < 0.0 { -point.slope } else { point.slope };
-        let (mut previous, mut last, mut steps) = (start, first, 0);
-        while descent(last) >= self.tolerance && self.evaluations_left > 0 {
-            let next = last.successor();
-            let is_on_the_way_back = last.step.min(0.0) < next && next < last.step.max(0.0);
-            if has_overshot && (steps == 2 || !is_on_the_way_back) {
-                break;
-            }
-            (previous, last, steps) = (last, self.evaluate(next), steps + 1);
-            if self.is_flat(last) && last.cost < 0.0 {
-                return Some(last);
-            }
-        }
-        let keeps_its_sign = descent(last) > 0.0;
-        if keeps_its_sign && !has_overshot && self.evaluations_left == 0 {
-            return Some(last);
-        }
-        let older = if keeps_its_sign && has_overshot { start } else { previous };
-        let best =
-            if have_opposite_slopes(last, older) { self.narrow(last, older) } else { cheaper(last, older) };
-        (best.cost < 0.0).then_some(best)
-    }
-
-    /// Narrows the interval between two points whose slopes differ in sign.
+    /// The best point between two. Unless their slopes differ in sign, that is one of them.
     fn narrow(&mut self, newer: Point, older: Point) -> Point {
+        if !have_opposite_slopes(newer, older) {
+            return cheaper(newer, older);
+        }
         let mut ends =
             [(older, true), (newer, false)].map(|(point, tried)| End { point, tried, weight: 1.0 });
         if newer.step < older.step {

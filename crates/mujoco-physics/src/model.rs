@@ -18,6 +18,8 @@ const DOFS_OF_A_LARGE_MODEL: usize = 14;
 pub struct Model {
     pub(crate) index: usize,
     pub(crate) lanes: usize,
+    /// A step is made in this many parts, and the envs are sorted into blocks before each.
+    pub(crate) sorts_per_step: u64,
     pub(crate) description: Description,
     pub(crate) scalar: fn(&'static Description, f64) -> Box<dyn Engine>,
     #[cfg(target_arch = "x86_64")]
@@ -109,10 +111,17 @@ impl Model {
             if window.is_empty() {
                 return;
             }
-            // A block takes as long as its busiest env, so envs with about as many constraints go together.
-            window.sort_unstable_by_key(|state| (state.frame_skip, std::cmp::Reverse(state.rows)));
-            for alike in window.chunk_by_mut(|a, b| a.frame_skip == b.frame_skip) {
-                alike.chunks_mut(self.lanes).for_each(|block| self.run(block, block[0].frame_skip, simd));
+            let parts = if window.len() > 2 * self.lanes { self.sorts_per_step } else { 1 };
+            for part in 0..parts {
+                // A block takes as long as its busiest env, so envs with about as many constraints go together.
+                window.sort_unstable_by_key(|state| (state.frame_skip, std::cmp::Reverse(state.rows)));
+                for alike in window.chunk_by_mut(|a, b| a.frame_skip == b.frame_skip) {
+                    let frames = ((u64::from(alike[0].frame_skip) + part) / parts) as u32;
+                    alike
+                        .chunks_mut(self.lanes)
+                        .filter(|_| frames > 0)
+                        .for_each(|block| self.run(block, frames, simd));
+                }
             }
         }
     }

@@ -6,7 +6,7 @@ use crate::algebra::{TINY, dot};
 use crate::description::Description;
 use crate::lanes::{Lanes, vectorized};
 use crate::line::{Line, Term};
-use crate::line_search::Search;
+use crate::line_search::search;
 use crate::rows::{Rows, add_scaled};
 use crate::solver::{Solution, Solver, VectorKernel, apply, array_at};
 
@@ -229,19 +229,9 @@ impl<V: Lanes> Newton<V> {
 
         let (stopping, length) = (problem.description.stopping, dot(direction, direction).sqrt());
         let tolerance = length * (stopping.tolerance * stopping.line_tolerance) / problem.scale;
-        let (zero, running) = (length.constant(0.0), running & !length.below(TINY));
-        let start = self.line.at(zero);
-        let first = self.line.at(start.successor());
-        let is_done = first.slope.abs().less(tolerance) & (first.cost.below(0.0) | first.step.equals(zero));
-        let (mut step, mut cost) = (first.step.only(running), first.cost);
-        for lane in V::true_lanes(running & !is_done) {
-            self.line.copy_lane_to(lane, &mut self.single_line);
-            let (tolerance, evaluations_left) = (tolerance.lanes()[lane], stopping.line_evaluations - 2);
-            let search = Search { line: &self.single_line, tolerance, evaluations_left };
-            let best = search.run(start.lane(lane), first.lane(lane));
-            (step.lanes_mut()[lane], cost.lanes_mut()[lane]) =
-                best.map_or((0.0, 0.0), |best| (best.step, best.cost));
-        }
+        let running = running & !length.below(TINY);
+        let (step, cost) =
+            search(&self.line, &mut self.single_line, running, tolerance, stopping.line_evaluations);
         (step, -cost)
     }
 

@@ -6,7 +6,7 @@
 use crate::description::{Description, Stopping};
 use crate::lanes::{Lanes, SetBits, vectorized};
 use crate::relaxation::Relaxation;
-use crate::rows::Rows;
+use crate::rows::{Row, Rows};
 use crate::solver::{Solution, Solver, VectorKernel, apply, array_at};
 
 pub struct PgsKernels<V> {
@@ -41,27 +41,54 @@ impl<V: Lanes, const N: usize> Pgs<V, N> {
         }
         self.half_solved.clear();
         (self.kernels.invert_pivots)(memory);
+        if V::COUNT > 1 && rows.is_one_env {
+            return self.set_up_alone(memory, &rows.rows, smooth, warm);
+        }
         for (index, row) in rows.rows.iter().enumerate() {
             let solved = apply(self.kernels.solve_half, memory, &row.jacobian);
             self.half_solved.push(solved);
-            self.responses.clear();
-            for earlier in self.half_solved.chunks(4) {
-                self.responses.extend_from_slice(&four_dots(&solved, earlier));
-            }
-            self.responses[index] = self.responses[index] + row.compliance;
-            let (offset, residual) = (row.residual(smooth), row.residual(warm));
-            let force = (-row.weight * residual).only(residual.below(0.0));
+            self.find_responses(&solved);
+            let start = start_of(row, smooth, warm);
             for lane in V::true_lanes(rows.counts.above(index as f64)) {
                 let responses = self.responses[..=index].iter().map(|response| response.lanes()[lane]);
-                self.envs[lane].set_row(index, responses, offset.lanes()[lane], force.lanes()[lane]);
+                self.envs[lane].set_row(index, responses, start.map(|it| it.lanes()[lane]));
             }
+        }
+    }
+
+    /// A lone env has the lanes to itself, and fills them with one row after another.
+    #[inline(always)]
+    fn set_up_alone(&mut self, memory: &mut [V], rows: &[Row<V, N>], smooth: &[V; N], warm: &[V; N]) {
+        for (first, group) in (0..).step_by(V::COUNT).zip(rows.chunks(V::COUNT)) {
+            let packed = Row::of_first_lanes(group);
+            let solved = apply(self.kernels.solve_half, memory, &packed.jacobian);
+            self.half_solved.push(solved);
+            let start = start_of(&packed, smooth, warm);
+            for lane in 0..group.len() {
+                let mut row = solved;
+                for entry in &mut row {
+                    *entry = entry.constant(entry.lanes()[lane]);
+                }
+                self.find_responses(&row);
+                let responses =
+                    (0..=first + lane).map(|row| self.responses[row / V::COUNT].lanes()[row % V::COUNT]);
+                self.envs[0].set_row(first + lane, responses, start.map(|it| it.lanes()[lane]));
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn find_responses(&mut self, half_solved: &[V; N]) {
+        self.responses.clear();
+        for earlier in self.half_solved.chunks(4) {
+            self.responses.extend_from_slice(&four_dots(half_solved, earlier));
         }
     }
 
     /// `running` has a bit for each lane that has rows.
     #[inline(always)]
-    fn sweep_until_converged(&mut self, mut running: u32, scales: V, stopping: Stopping) {
-        while self.orders.len() <= self.half_solved.len() {
+    fn sweep_until_converged(&mut self, mut running: u32, most_rows: usize, scales: V, stopping: Stopping) {
+        while self.orders.len() <= most_rows {
             self.orders.push(shuffled_orders(self.orders.len(), stopping.iterations));
         }
         for lane in SetBits(running) {
@@ -76,7 +103,7 @@ impl<V: Lanes, const N: usize> Pgs<V, N> {
             }
             if running.is_power_of_two() {
                 let lane = running.trailing_zeros() as usize;
-                self.envs[lane].sweep_alone(orders[lane]);
+                self.envs[lane].sweep_alone(scales, orders[lane]);
             } else {
                 for turn in 0..longest {
                     for (env, order) in self.envs[..V::COUNT].iter_mut().zip(&orders) {
@@ -112,7 +139,7 @@ impl<V: Lanes, const N: usize> Solver<V, N> for Pgs<V, N> {
             let (constrained, scales) =
                 (rows.counts.above(0.0), memory[description.layout.traces.start].recip());
             self.set_up(memory, rows, &solution.acceleration, &warm);
-            self.sweep_until_converged(V::bits(constrained), scales, description.stopping);
+            self.sweep_until_converged(V::bits(constrained), rows.rows.len(), scales, description.stopping);
             for (lane, env) in self.envs[..V::COUNT].iter().enumerate() {
                 for (row, &force) in rows.rows.iter_mut().zip(env.forces()) {
                     row.force.lanes_mut()[lane] = force;
@@ -122,9 +149,20 @@ impl<V: Lanes, const N: usize> Solver<V, N> for Pgs<V, N> {
             let added = apply(self.kernels.solve_mass, memory, &solution.force);
             for (acceleration, added) in solution.acceleration.iter_mut().zip(added) {
                 acceleration.set(constrained, added + *acceleration);
+                // The spare lanes must go on repeating the env, for the sake of their factors.
+                if rows.is_one_env {
+                    *acceleration = added.constant(acceleration.lanes()[0]);
+                }
             }
         });
     }
+}
+
+/// A row's compliance, its residual without any force, and its force at the warm start.
+#[inline(always)]
+fn start_of<V: Lanes, const N: usize>(row: &Row<V, N>, smooth: &[V; N], warm: &[V; N]) -> [V; 3] {
+    let residual = row.residual(warm);
+    [row.compliance, row.residual(smooth), (-row.weight * residual).only(residual.below(0.0))]
 }
 
 /// The dot products of `row` with up to four `others`, each summed from left to right. Side by side, their additions

@@ -1,6 +1,10 @@
 //! The sweeps of projected Gauss-Seidel for one env, with Nesterov's momentum between them.
 
 use crate::algebra::{Real, dot, fold, plain_dot};
+use crate::lanes::Lanes;
+
+/// A relaxation that would raise the cost by more is left out.
+const MOST_COST: f64 = 1e-10;
 
 /// Vectors over the rows are kept in groups of four. The last group holds the rest, padded with zeros.
 type Groups = Vec<[f64; 4]>;
@@ -26,6 +30,29 @@ struct RowConstants {
     /// The reciprocal of the response to its own force, and the reciprocal of that, which may round to another number.
     reciprocal: f64,
     own_response: f64,
+}
+
+impl RowConstants {
+    /// The force that leaves no residual, or else 0, and what the change adds to the cost.
+    #[inline(always)]
+    fn relaxed<R: Real>(&self, force: R, residual: R) -> (R, R) {
+        let relaxed = (force - residual * self.reciprocal).at_least(0.0);
+        let change = relaxed - force;
+        (relaxed, change * 0.5 * change * self.own_response + change * residual)
+    }
+}
+
+#[inline(always)]
+fn in_lanes<V: Lanes>(mut any: V, group: [f64; 4]) -> V {
+    any.lanes_mut().copy_from_slice(&group);
+    any
+}
+
+/// Has the lanes of `source` in another order.
+#[inline(always)]
+fn moved<V: Lanes>(source: V, [a, b, c, d]: [usize; 4]) -> V {
+    let lanes = source.lanes();
+    in_lanes(source, [lanes[a], lanes[b], lanes[c], lanes[d]])
 }
 
 /// [`dot`] of padded vectors, without a branch on the length of the rest.
@@ -63,13 +90,19 @@ impl Relaxation {
         self.streak = 0.0;
     }
 
-    /// Takes the next row, with its `responses` to the rows up to itself and the force of its warm start.
+    /// Takes the next row, with its `responses` to the rows up to itself, which leave out its compliance.
     #[inline(always)]
-    pub fn set_row(&mut self, row: usize, responses: impl Iterator<Item = f64>, offset: f64, force: f64) {
+    pub fn set_row(
+        &mut self,
+        row: usize,
+        responses: impl Iterator<Item = f64>,
+        [compliance, offset, force]: [f64; 3],
+    ) {
         let (matrix, width) = (self.responses.as_flattened_mut(), 4 * self.forces.len());
         for (column, response) in responses.enumerate() {
             (matrix[row * width + column], matrix[column * width + row]) = (response, response);
         }
+        matrix[row * width + row] += compliance;
         let reciprocal = 1.0 / matrix[row * width + row];
         self.rows.push(RowConstants { offset, reciprocal, own_response: 1.0 / reciprocal });
         self.forces.as_flattened_mut()[row] = force;
@@ -114,33 +147,68 @@ impl Relaxation {
 
     /// Relaxes the rows in this order, when there is no other env to take turns with.
     #[inline(always)]
-    pub fn sweep_alone(&mut self, order: &[u16]) {
-        for &row in order {
-            // A row without force nearly always stays so. Branching on that lets the next row start without waiting.
-            let row = usize::from(row);
-            if self.forces.as_flattened()[row] != 0.0 {
-                self.relax(row);
-            } else if self.residual(row) < 0.0 {
-                std::hint::cold_path();
-                self.relax(row);
-            }
+    pub fn sweep_alone<V: Lanes>(&mut self, any: V, order: &[u16]) {
+        match (V::COUNT, self.forces.len()) {
+            (4, 2) => self.sweep_in_registers::<V, 2>(any, order),
+            (4, 3) => self.sweep_in_registers::<V, 3>(any, order),
+            (4, 4) => self.sweep_in_registers::<V, 4>(any, order),
+            (4, 5) => self.sweep_in_registers::<V, 5>(any, order),
+            (4, 6) => self.sweep_in_registers::<V, 6>(any, order),
+            (4, 7) => self.sweep_in_registers::<V, 7>(any, order),
+            _ => order.iter().for_each(
+                #[inline(always)]
+                |&row| self.relax(row.into()),
+            ),
         }
     }
 
+    /// Each row waits for the force of the one before. So the `G` groups of forces stay in registers of four lanes, and
+    /// each number on the way to the next force is worked out in all lanes.
     #[inline(always)]
-    fn residual(&self, row: usize) -> f64 {
-        let groups = self.forces.len();
-        self.rows[row].offset + padded_dot(&self.responses[row * groups..][..groups], &self.forces)
+    fn sweep_in_registers<V: Lanes, const G: usize>(&mut self, any: V, order: &[u16]) {
+        let (mut forces, mut indices, mut gain) = ([any; G], [any; G], 0.0);
+        for group in 0..G {
+            forces[group] = in_lanes(any, self.forces[group]);
+            indices[group] = in_lanes(any, [0.0, 1.0, 2.0, 3.0]) + (4 * group) as f64;
+        }
+        let (matrix, stored) = (self.responses.as_chunks::<G>().0, self.extrapolated.as_flattened());
+        for &row in order {
+            let (responses, constants) = (&matrix[usize::from(row)], &self.rows[usize::from(row)]);
+            let mut sums = in_lanes(any, responses[0]) * forces[0];
+            for group in 1..G - 1 {
+                sums = sums + in_lanes(any, responses[group]) * forces[group];
+            }
+            let (halves, rest) =
+                (sums + moved(sums, [2, 3, 0, 1]), in_lanes(any, responses[G - 1]) * forces[G - 1]);
+            let rest = moved(rest, [0; 4]) + moved(rest, [1; 4]) + moved(rest, [2; 4]);
+            let residual = halves + moved(halves, [1, 0, 3, 2]) + rest + constants.offset;
+            // A row without force nearly always stays so. Branching on that lets the next row start without waiting.
+            let force = stored[usize::from(row)];
+            if force == 0.0 && !V::any(residual.below(0.0)) {
+                continue;
+            }
+            let (relaxed, cost) = constants.relaxed(any.constant(force), residual);
+            if V::any(cost.above(MOST_COST)) {
+                std::hint::cold_path();
+                continue;
+            }
+            for group in 0..G {
+                forces[group].set(indices[group].equals(any.constant(row.into())), relaxed);
+            }
+            gain -= cost.lanes()[0];
+        }
+        for (stored, group) in self.forces.iter_mut().zip(forces) {
+            stored.copy_from_slice(group.lanes());
+        }
+        self.gain = gain;
     }
 
     #[inline(always)]
     pub fn relax(&mut self, row: usize) {
-        let (constants, residual) = (&self.rows[row], self.residual(row));
-        let force = self.forces.as_flattened()[row];
-        let relaxed = (force - residual * constants.reciprocal).at_least(0.0);
-        let change = relaxed - force;
-        let cost = 0.5 * change * change * constants.own_response + change * residual;
-        if cost > 1e-10 {
+        let (constants, groups) = (&self.rows[row], self.forces.len());
+        let residual = constants.offset + padded_dot(&self.responses[row * groups..][..groups], &self.forces);
+        let (relaxed, cost) = constants.relaxed(self.forces.as_flattened()[row], residual);
+        if cost > MOST_COST {
             std::hint::cold_path();
         } else {
             replace(&mut self.forces[row / 4], row % 4, relaxed);
@@ -154,7 +222,12 @@ impl Relaxation {
         let moves =
             self.forces().iter().zip(self.extrapolated.as_flattened()).zip(self.previous.as_flattened());
         let agreement: f64 = moves.map(|((after, ahead), before)| (after - ahead) * (ahead - before)).sum();
-        self.streak = agreement.if_less(0.0, 0.0, self.streak + 1.0);
+        self.streak += 1.0;
+        // With a branch, the next sweep need not wait for the sum.
+        if agreement < 0.0 {
+            std::hint::cold_path();
+            self.streak = 0.0;
+        }
         self.gain
     }
 }

@@ -47,6 +47,25 @@ impl<V: Lanes, const N: usize> Row<V, N> {
         Row { jacobian: *array_at(&self.jacobian, first), target, compliance, weight, island, force }
     }
 
+    /// Has the first lane of each of `rows` in a lane of its own.
+    #[inline(always)]
+    pub fn of_first_lanes(rows: &[Self]) -> Self {
+        let (mut packed, mut indices) = (rows[0], rows[0].target);
+        indices.lanes_mut().iter_mut().enumerate().for_each(|(lane, index)| *index = lane as f64);
+        for (lane, row) in rows.iter().enumerate().skip(1) {
+            let mut spread = *row;
+            for number in spread.jacobian.iter_mut().chain([
+                &mut spread.target,
+                &mut spread.compliance,
+                &mut spread.weight,
+            ]) {
+                *number = number.constant(number.lanes()[0]);
+            }
+            packed.set(indices.equals(indices.constant(lane as f64)), &spread);
+        }
+        packed
+    }
+
     /// Negative if `acceleration` violates the row.
     #[inline(always)]
     pub fn residual(&self, acceleration: &[V; N]) -> V {
@@ -91,11 +110,13 @@ pub struct Rows<V, const N: usize> {
     pub rows: Vec<Row<V, N>>,
     /// How many of them each lane has.
     pub counts: V,
+    /// Whether the block has only one env, which the other lanes repeat without rows.
+    pub is_one_env: bool,
 }
 
 impl<V: Lanes, const N: usize> Rows<V, N> {
     pub fn new(zero: V) -> Self {
-        Self { rows: Vec::with_capacity(64), counts: zero }
+        Self { rows: Vec::with_capacity(64), counts: zero, is_one_env: false }
     }
 
     #[inline(always)]
@@ -110,7 +131,7 @@ impl<V: Lanes, const N: usize> Rows<V, N> {
         let (mut pending, zero) = (mask, self.counts.constant(0.0));
         while let Some(lane) = V::true_lanes(pending).next() {
             let count = self.counts.lanes()[lane];
-            let (first, alike) = (count as usize, pending & self.counts.equals(zero.constant(count)));
+            let (first, alike) = (count as u32 as usize, pending & self.counts.equals(zero.constant(count)));
             for (index, new) in (first..).zip(new) {
                 if let Some(row) = self.rows.get_mut(index) {
                     row.set(alike, new);

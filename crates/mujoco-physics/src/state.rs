@@ -3,7 +3,7 @@
 /// All that one env's physics holds between steps.
 #[derive(Clone, Debug, Default)]
 pub struct State {
-    /// The arrays that [`Model::fields`](crate::Model::fields) lays out.
+    /// The arrays that [`Model::fields`](crate::Model::fields) lays out. Steps leave alone any numbers after them.
     pub values: Box<[f64]>,
     /// The time steps in one call of [`Model::step`](crate::Model::step).
     pub frame_skip: u32,

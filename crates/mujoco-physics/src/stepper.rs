@@ -96,7 +96,7 @@ impl<V: Lanes, const N: usize, S: Solver<V, N>> Stepper<V, N, S> {
         let mut is_used = self.zero;
         is_used.lanes_mut()[..states.len()].fill(1.0);
         self.used = is_used.above(0.0);
-        self.trigonometry.is_one_env = states.len() == 1;
+        (self.trigonometry.is_one_env, self.rows.is_one_env) = (states.len() == 1, states.len() == 1);
         let inputs = &mut self.memory[..self.description.fields.ctrl.end];
         for lane in 0..V::COUNT {
             for (slot, &value) in inputs.iter_mut().zip(&states[lane.min(states.len() - 1)].values) {
