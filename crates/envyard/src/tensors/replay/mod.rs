@@ -2,6 +2,7 @@
 
 mod file;
 mod pieces;
+mod prefetch;
 mod priorities;
 mod sampling;
 mod store;

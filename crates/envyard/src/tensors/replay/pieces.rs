@@ -9,6 +9,8 @@ use envyard_core::{Leaf, Result, Rows, RowsMut, bail, error};
 use hashbrown::HashTable;
 use memmap2::MmapMut;
 
+use super::prefetch::prefetch;
+
 /// Memory is mapped in blocks of this share of the capacity, so that growing copies nothing.
 const BLOCKS: usize = 16;
 const SMALLEST_BLOCK: usize = 1 << 16;
@@ -172,14 +174,15 @@ impl Pieces {
         (0..self.per_value).try_for_each(|at| self.insert(&bytes[at * size..][..size]).map(|id| ids.push(id)))
     }
 
-    /// Puts the pieces together again, as this leaf of one row.
-    pub fn write_leaf(&self, ids: &[u32], row: &mut RowsMut, leaf: usize) -> Result<()> {
+    /// Puts the pieces together again, as this leaf of one row, and meanwhile fetches the `coming` ones.
+    pub fn write_leaf(&self, ids: &[u32], coming: &[u32], row: &mut RowsMut, leaf: usize) -> Result<()> {
         if let [value] = row.values_mut(leaf) {
             return Reader::new(self.get(ids[0])).take().map(|read| *value = read);
         }
         let bytes = row.bytes_mut(leaf);
         let size = bytes.len() / self.per_value;
-        for (at, &id) in ids.iter().enumerate() {
+        for (at, (&id, &coming)) in ids.iter().zip(coming).enumerate() {
+            prefetch(self.get(coming));
             bytes[at * size..][..size].copy_from_slice(self.get(id));
         }
         Ok(())

@@ -2,6 +2,7 @@
 
 use envyard_core::{Columns, Generator, Result, bail};
 
+use super::prefetch::prefetch;
 use super::store::Part;
 use super::{MAX_ROWS, ReplayBuffer, ReplayOptions};
 
@@ -31,6 +32,16 @@ pub struct ReplayBatch {
     pub truncated: Vec<bool>,
     /// The factors for the losses that make up for priorities: at most 1, and all 1 if sampling is uniform.
     pub weights: Vec<f32>,
+}
+
+/// The steps that one sampled transition covers.
+#[derive(Clone, Copy)]
+struct Run {
+    /// The slots of the first and of the last.
+    first: usize,
+    last: usize,
+    reward: f64,
+    discount: f64,
 }
 
 impl ReplayBuffer {
@@ -146,30 +157,39 @@ impl ReplayBuffer {
         Ok(())
     }
 
+    fn run_from(&self, id: u64) -> Run {
+        let (ReplayOptions { n_steps, gamma, .. }, first) = (self.options, self.slot(id));
+        let mut run = Run { first, last: first, reward: self.entries[first].reward, discount: gamma };
+        for _ in 1..n_steps {
+            let to_next @ 1.. = self.entries[run.last].to_next else { break };
+            run.last = self.slot(run.last as u64 + u64::from(to_next));
+            run.reward += run.discount * self.entries[run.last].reward;
+            run.discount *= gamma;
+        }
+        run
+    }
+
     /// Writes the transitions whose ids the batch has.
     fn fill(&self, batch: &mut ReplayBatch) -> Result<()> {
-        let ReplayOptions { n_steps, gamma, beta, .. } = self.options;
-        for (row, &id) in batch.ids.iter().enumerate() {
-            let first = self.slot(id);
-            let (mut last, mut reward, mut discount) = (first, self.entries[first].reward, gamma);
-            for _ in 1..n_steps {
-                let to_next @ 1.. = self.entries[last].to_next else { break };
-                last = self.slot(last as u64 + u64::from(to_next));
-                reward += discount * self.entries[last].reward;
-                discount *= gamma;
+        let mut runs = batch.ids.iter().map(|&id| self.run_from(id)).enumerate().peekable();
+        while let Some((row, run)) = runs.next() {
+            if let Some(slot) = batch.ids.get(row + 2).map(|&id| self.slot(id)) {
+                prefetch(&self.entries[slot..=slot]);
+                prefetch(self.pieces_of(slot));
             }
-            let end = self.entries[last];
+            let (end, coming) = (self.entries[run.last], runs.peek().map_or(run, |&(_, coming)| coming));
             (batch.terminated[row], batch.truncated[row]) = (end.terminated, end.truncated);
-            batch.rewards[row] = reward as f32;
-            batch.discounts[row] = if end.terminated { 0.0 } else { discount as f32 };
-            batch.weights[row] =
-                self.priorities.as_ref().map_or(1.0, |all| (all.least() / all.get(first)).powf(beta) as f32);
-            for (part, slot, out) in [
-                (Part::Observation, first, &mut batch.observations),
-                (Part::NextObservation, last, &mut batch.next_observations),
-                (Part::Action, first, &mut batch.actions),
+            batch.rewards[row] = run.reward as f32;
+            batch.discounts[row] = if end.terminated { 0.0 } else { run.discount as f32 };
+            let odds = self.priorities.as_ref().map(|all| all.least() / all.get(run.first));
+            batch.weights[row] = odds.map_or(1.0, |odds| odds.powf(self.options.beta) as f32);
+            for (part, slots, out) in [
+                (Part::Observation, [run.first, coming.first], &mut batch.observations),
+                (Part::NextObservation, [run.last, coming.last], &mut batch.next_observations),
+                (Part::Action, [run.first, coming.first], &mut batch.actions),
             ] {
-                self.store.write(part, self.pieces_of(slot), out.rows_mut().slice(row..row + 1))?;
+                let [ids, coming] = slots.map(|slot| self.pieces_of(slot));
+                self.store.write(part, ids, coming, out.rows_mut().slice(row..row + 1))?;
             }
         }
         Ok(())

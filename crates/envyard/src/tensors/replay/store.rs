@@ -82,12 +82,12 @@ impl Store {
         ids.iter().zip(&self.owners).for_each(|(&id, &leaf)| self.leaves[leaf].release(id));
     }
 
-    /// Writes one part of a transition to one row.
-    pub fn write(&self, part: Part, ids: &[u32], mut row: RowsMut) -> Result<()> {
-        let mut rest = self.part(part, ids);
+    /// Writes one part of a transition to one row. The `coming` transition is the one for the next row.
+    pub fn write(&self, part: Part, ids: &[u32], coming: &[u32], mut row: RowsMut) -> Result<()> {
+        let (ids, coming, mut start) = (self.part(part, ids), self.part(part, coming), 0);
         for (leaf, pieces) in self.leaves[self.leaves_of(part)].iter().enumerate() {
-            pieces.write_leaf(&rest[..pieces.per_value], &mut row, leaf)?;
-            rest = &rest[pieces.per_value..];
+            pieces.write_leaf(&ids[start..][..pieces.per_value], &coming[start..], &mut row, leaf)?;
+            start += pieces.per_value;
         }
         Ok(())
     }
