@@ -182,6 +182,37 @@ def test_an_env_whose_pickle_is_not_its_state_is_replayed_or_refused(make_vec, e
     assert len(play(envs, 1)) == 1
 
 
+class Tally:
+    """Its pickle is exact only while it is at zero."""
+
+    count = 0
+
+    def __reduce__(self):
+        return Tally, ()
+
+
+class Growing(Counter):
+    """Gains a tally in its first step, and counts from its second."""
+
+    def step(self, action):
+        if hasattr(self, "tally"):
+            self.tally.count += 1
+        else:
+            self.tally = Tally()
+        return super().step(action)
+
+
+def test_exact_pickles_earlier_do_not_vouch_for_a_part_that_loses_state_later(make_vec):
+    envs = make_vec(lambda: Timed(Growing()), 1, workers=0)
+    envs.reset(seed=0)
+    for _ in range(2):
+        envs.restore(envs.snapshot())
+        envs.restore(envs.snapshot())
+        play(envs, 1)
+    with pytest.raises(envyard.SnapshotError, match=r"tally.count. differs"):
+        envs.snapshot()
+
+
 def test_a_restart_rebuilds_from_the_factory_and_not_from_a_snapshot(make_vec):
     envs = make_vec(Counter, 1, episode_length=5, restarts=1)
     envs.reset()

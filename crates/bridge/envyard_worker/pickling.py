@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import collections
+import contextlib
+import copyreg
 import ctypes
 import functools
 import io
 import pickle
+import random
 import types
-from typing import Any, Tuple
+from typing import Any, Container, Iterator, Tuple
 
 import numpy as np
 
@@ -20,6 +23,16 @@ _ATOMS = (type(None), bool, int, str, bytes, bytearray, range)
 _PLAIN = frozenset(_ATOMS)
 # Two values and their path: None for the env, else the parent's path, a format and a key.
 _Pair = Tuple[Any, Any, Any]
+_BUILT_IN = {*_CODE, *_ATOMS, types.CodeType, complex, tuple, list, dict, set, frozenset, slice}
+_BUILT_IN |= {collections.deque, collections.OrderedDict, collections.defaultdict, random.Random}
+_NUMPY = {np.ndarray, np.random.Generator, np.random.RandomState, np.random.SeedSequence}
+# What lets a class take part in its own pickling or unpickling.
+_HOOKS = "__reduce__ __reduce_ex__ __getstate__ __setstate__ __getnewargs__ __getnewargs_ex__".split()
+_HOOKS += "__new__ __slots__ __getattr__ __getattribute__ __hash__".split()
+# The flag of a class that was made at run time, as all that are written in Python are.
+_HEAP_TYPE = 1 << 9
+# Kinds that are pickled whole and have come through a trial. A pickle of nothing else needs no further one.
+_proven_kinds: set[type] = set()
 
 
 def exact_pickle(env: Any) -> bytes:
@@ -27,22 +40,51 @@ def exact_pickle(env: Any) -> bytes:
     # EzPickle first: unpickling such an env would start a whole new simulator for nothing.
     _refuse_ez_pickle(getattr(env, "unwrapped", env), None)
     pickled = io.BytesIO()
-    pickler, unpickler = pickler_class()(pickled, protocol=4), None
+    pickler = pickler_class()(pickled, protocol=4)
+    with _refusing_errors():
+        pickler.dump(env)
+    # The memo has every object in the pickle but None and plain numbers.
+    originals = pickler.memo.copy()
+    kinds = {type(each) for _, each in originals.values()}
+    if not kinds <= _proven_kinds:
+        _try_out(env, pickled.getvalue(), originals)
+        _proven_kinds.update(filter(_is_pickled_whole, kinds))
+    return pickled.getvalue()
+
+
+@contextlib.contextmanager
+def _refusing_errors() -> Iterator[None]:
     try:
-        try:
-            pickler.dump(env)
-            unpickler = pickle.Unpickler(io.BytesIO(pickled.getvalue()))
+        yield
+    except Exception as error:
+        raise _refusal(f"the env cannot be pickled: {summary(error)}") from None
+
+
+def _is_pickled_whole(kind: type) -> bool:
+    """Whether nothing but Python, NumPy or Gymnasium's spaces decide what the pickle of such an object holds."""
+    if kind in _BUILT_IN or kind.__name__ == "cython_function_or_method" or issubclass(kind, (type, np.dtype)):
+        return True
+    if kind.__module__.partition(".")[0] == "numpy":
+        return kind in _NUMPY or issubclass(kind, (np.number, np.bool_, np.random.BitGenerator))
+    own = [
+        base for base in kind.__mro__[:-1] if not base.__module__.startswith(("gymnasium.spaces.", "collections.abc"))
+    ]
+    has_hook = any(vars(base).get(name) for base in own for name in _HOOKS)
+    return not has_hook and kind not in copyreg.dispatch_table and all(base.__flags__ & _HEAP_TYPE for base in own)
+
+
+def _try_out(env: Any, pickled: bytes, originals: Container[int]) -> None:
+    """Fails unless the pickle gives a copy that equals the env."""
+    unpickler = pickle.Unpickler(io.BytesIO(pickled))
+    try:
+        with _refusing_errors():
             copy = unpickler.load()
-        except Exception as error:
-            raise _refusal(f"the env cannot be pickled: {summary(error)}") from None
         _expect_equal(env, copy)
     finally:
-        # The pickler's memo has the originals, some of which unpickle to themselves.
-        originals = pickler.memo.copy()
-        for each in unpickler.memo.copy().values() if unpickler else ():
+        for each in unpickler.memo.copy().values():
+            # Some of the originals unpickle to themselves.
             if hasattr(type(each), "__del__") and id(each) not in originals:
                 _skip_finalizer(each)
-    return pickled.getvalue()
 
 
 def _skip_finalizer(copy: Any) -> None:
