@@ -15,6 +15,9 @@ pub trait Env: Serialize + DeserializeOwned + Send + 'static {
     /// Whether an infinity in a Box action is refused before any env moves, as NaN always is.
     const NEEDS_FINITE_ACTIONS: bool = false;
 
+    /// Whether every env of this type has the same spaces, so that a large batch need not ask each one.
+    const HAS_FIXED_SPACES: bool = false;
+
     /// The observation space and the action space.
     fn spaces(&self) -> (Space, Space);
 

@@ -28,7 +28,9 @@ impl<E: Env> EnvBatch<E> {
         let (first, spaces) = (&all.envs[0], all.envs[0].spaces());
         let mut spec = Spec { metadata: first.metadata(), ..Spec::new(spaces.0.clone(), spaces.1.clone())? };
         Arc::make_mut(&mut spec.action).refuses_infinity = E::NEEDS_FINITE_ACTIONS;
-        if let Some(odd) = all.envs.iter().position(|env| env.spaces() != spaces) {
+        if !E::HAS_FIXED_SPACES
+            && let Some(odd) = all.envs.iter().position(|env| env.spaces() != spaces)
+        {
             let (observation, action) = all.envs[odd].spaces();
             spec.expect_same(&Spec::new(observation, action)?).map_err(|error| error.at_env(odd))?;
         }

@@ -21,8 +21,12 @@ impl<E> Instances<E> {
             bail!(InvalidArgument, "a batch needs at least one env");
         }
         let mut parent = Generator::new(Seed::from_entropy());
+        let mut envs = Vec::with_capacity(num_envs);
+        for env in 0..num_envs {
+            envs.push(construct(&build, env)?);
+        }
         Ok(Self {
-            envs: (0..num_envs).map(|env| construct(&build, env)).collect::<Result<_>>()?,
+            envs,
             rngs: (0..num_envs).map(|_| parent.child()).collect(),
             rngs_are_used: false,
             progress: Arc::default(),

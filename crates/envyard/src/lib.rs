@@ -172,7 +172,7 @@ pub use {
     envyard_bridge::{BOOT, Crash, Handler, Host, OwnedSocket, WORKER_MODULES, adopt_socket},
     envyard_core::{AgentInfo, AgentTable, Batched, Form, RawColumn, SharedColumns, with_element},
     envyard_pool::{
-        ActionsByAgent, ShardHost, ShardLink, Shards, StepView, Targets, WaitLimits, usable_cores,
+        ActionsByAgent, Flags, ShardHost, ShardLink, Shards, StepView, Targets, WaitLimits, usable_cores,
     },
     plain_value::PlainValue,
     request::CallerContext,

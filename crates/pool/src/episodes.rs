@@ -45,7 +45,8 @@ pub(crate) struct Episodes {
     /// By env, the one of those who moves next. Empty unless they take turns.
     pub movers: Vec<usize>,
     same_step: Option<SameStep>,
-    pub last_seeds: Vec<Option<Seed>>,
+    /// For each env, or empty if none has had one.
+    last_seeds: Vec<Option<Seed>>,
     steps: Vec<u32>,
     /// Envs that were built anew after a failure.
     pub rebuilt: Vec<usize>,
@@ -76,7 +77,7 @@ impl Episodes {
             live: vec![false; len * spec.agents.len()],
             movers: vec![0; if spec.takes_turns() { len } else { 0 }],
             same_step: (options.autoreset == Autoreset::SameStep).then(|| SameStep::new(spec, len)),
-            last_seeds: vec![None; len],
+            last_seeds: Vec::new(),
             steps: vec![0; len],
             rebuilt: Vec::new(),
             chunk,
@@ -125,10 +126,15 @@ impl Episodes {
     }
 
     pub fn set_autoreset_options(&mut self, env: usize, options: Option<Dict>) {
-        if options.is_some() || !self.autoreset_options.is_empty() {
-            self.autoreset_options.resize(self.commands.len(), None);
-            self.autoreset_options[env] = options;
-        }
+        set_entry(&mut self.autoreset_options, self.commands.len(), env, options);
+    }
+
+    pub fn last_seed(&self, env: usize) -> Option<&Seed> {
+        self.last_seeds.get(env)?.as_ref()
+    }
+
+    pub fn set_last_seed(&mut self, env: usize, seed: Option<Seed>) {
+        set_entry(&mut self.last_seeds, self.commands.len(), env, seed);
     }
 
     /// Plans this chunk's part of a reset of the envs in `mask`, or of all.
@@ -153,9 +159,9 @@ impl Episodes {
             }
             Seeds::Each(seeds) => self.seeds.extend_from_slice(&seeds[rows.clone()]),
         }
-        for (env, seed) in self.seeds.iter().enumerate() {
-            if seed.is_some() && self.commands[env] == Command::Reset {
-                self.last_seeds[env].clone_from(seed);
+        for env in 0..self.seeds.len() {
+            if self.seeds[env].is_some() && self.commands[env] == Command::Reset {
+                self.set_last_seed(env, self.seeds[env].clone());
             }
         }
         // Layers may go on with an episode after an unseeded reset, and a new env has none.
@@ -216,8 +222,8 @@ impl Episodes {
     pub fn deliver(&mut self, targets: &mut Targets) -> Result<()> {
         if !targets.rewards.is_empty() {
             targets.rewards.copy_from_slice(&self.outcome.rewards);
-            targets.terminated.copy_from_slice(&self.outcome.terminated);
-            targets.truncated.copy_from_slice(&self.outcome.truncated);
+            targets.terminated.set(&self.outcome.terminated);
+            targets.truncated.set(&self.outcome.truncated);
         }
         self.chunk.observe(None, &mut targets.observations).map_err(|error| self.fail(error))
     }
@@ -262,7 +268,7 @@ impl Episodes {
 
     /// Names one of the chunk's envs in an error, with its seed and step count.
     pub fn address(&self, error: Error, env: usize) -> Error {
-        error.at_env(self.first_env + env).in_episode(self.last_seeds[env].clone(), self.steps[env].into())
+        error.at_env(self.first_env + env).in_episode(self.last_seed(env).cloned(), self.steps[env].into())
     }
 
     /// Begins one env's state.
@@ -272,7 +278,7 @@ impl Episodes {
             .map(|flags| flags.get(self.outcome.slots(env)).unwrap_or_default());
         // After a same-step autoreset, `present` is of the episode that has gone.
         let agents = (if self.outcome.over[env] && !ended { live } else { present }, live);
-        let saved = (ended, self.steps[env], &self.last_seeds[env], agents, self.outcome.infos.of(env));
+        let saved = (ended, self.steps[env], self.last_seed(env), agents, self.outcome.infos.of(env));
         state.put(&saved)?;
         state.put(&self.autoreset_options.get(env).and_then(Option::as_ref))?;
         self.movers.get(env).map_or(Ok(()), |mover| state.put(mover))
@@ -302,12 +308,22 @@ impl Episodes {
         let slots = self.outcome.slots(env);
         self.live.get_mut(slots.clone()).unwrap_or_default().copy_from_slice(&live);
         self.outcome.present.get_mut(slots).unwrap_or_default().copy_from_slice(&present);
-        (self.outcome.over[env], self.steps[env], self.last_seeds[env]) = (ended, steps, seed);
+        (self.outcome.over[env], self.steps[env]) = (ended, steps);
+        self.set_last_seed(env, seed);
         self.same_step.iter_mut().for_each(|same_step| same_step.has_reset = false);
         self.outcome.events.clear();
         self.rebuilt.clear();
         (self.commands[env], self.chosen) = (Command::Hold, None);
         Ok(())
+    }
+}
+
+/// Sets one of `len` entries of a list that stays empty for as long as all would be `None`.
+#[inline]
+fn set_entry<T: Clone>(entries: &mut Vec<Option<T>>, len: usize, at: usize, entry: Option<T>) {
+    if entry.is_some() || !entries.is_empty() {
+        entries.resize(len, None);
+        entries[at] = entry;
     }
 }
 

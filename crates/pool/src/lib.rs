@@ -38,6 +38,6 @@ pub use remote::{Remote, Transport};
 pub use reset::{Reset, Seeds};
 pub use shards::{ShardHost, ShardLink, Shards};
 pub use states::States;
-pub use step::{Finals, Step, StepView, Targets};
+pub use step::{Finals, Flags, Step, StepView, Targets};
 pub use timings::{Tally, Timing, Timings};
 pub use vec_env::{Staged, VecEnv};

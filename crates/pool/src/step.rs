@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use envyard_core::{Columns, Event, Infos, Roster, RowsMut, Spec};
+use envyard_core::{ArrayRef, Columns, Event, Infos, Roster, RowsMut, Spec};
 use serde::{Deserialize, Serialize};
 
 /// What a step or a reset returns. After a reset, rewards are zero and flags are false.
@@ -92,28 +92,62 @@ pub struct Targets<'a> {
     /// May be empty, as after a reset, and then the flags are too.
     pub rewards: &'a mut [f64],
     /// As long as `rewards`.
-    pub terminated: &'a mut [bool],
+    pub terminated: Flags<'a>,
     /// As long as `rewards`.
-    pub truncated: &'a mut [bool],
+    pub truncated: Flags<'a>,
+}
+
+/// Memory that flags go to.
+pub enum Flags<'a> {
+    /// That of a [`Step`].
+    Bools(&'a mut [bool]),
+    /// That of a binding, which may hold any bytes until it is written.
+    Bytes(&'a mut [u8]),
+}
+
+impl Flags<'_> {
+    /// Overwrites all of them.
+    #[inline]
+    pub fn set(&mut self, flags: &[bool]) {
+        match self {
+            Self::Bools(bools) => bools.copy_from_slice(flags),
+            Self::Bytes(bytes) => bytes.copy_from_slice(ArrayRef::new(flags).bytes),
+        }
+    }
+
+    #[inline]
+    fn take_front(&mut self, len: usize) -> Self {
+        match self {
+            Self::Bools(bools) => Self::Bools(front(bools, len)),
+            Self::Bytes(bytes) => Self::Bytes(front(bytes, len)),
+        }
+    }
+}
+
+#[inline]
+fn front<'a, T>(all: &mut &'a mut [T], len: usize) -> &'a mut [T] {
+    all.split_off_mut(..len).unwrap_or_default()
 }
 
 impl<'a> Targets<'a> {
     /// Targets for observations alone.
     pub fn observations(observations: RowsMut<'a>) -> Self {
-        Self { observations, rewards: &mut [], terminated: &mut [], truncated: &mut [] }
+        Self {
+            observations,
+            rewards: &mut [],
+            terminated: Flags::Bools(&mut []),
+            truncated: Flags::Bools(&mut []),
+        }
     }
 
     /// Splits off the targets of the first `envs` envs, each of which has `slots` slots.
     #[inline]
     pub fn take_front(&mut self, envs: usize, slots: usize) -> Self {
-        fn front<'a, T>(all: &mut &'a mut [T], len: usize) -> &'a mut [T] {
-            all.split_off_mut(..len).unwrap_or_default()
-        }
         Self {
             observations: self.observations.take_front(envs),
             rewards: front(&mut self.rewards, envs * slots),
-            terminated: front(&mut self.terminated, envs * slots),
-            truncated: front(&mut self.truncated, envs * slots),
+            terminated: self.terminated.take_front(envs * slots),
+            truncated: self.truncated.take_front(envs * slots),
         }
     }
 }
@@ -247,6 +281,7 @@ impl Step {
     #[doc(hidden)]
     pub fn targets(&mut self) -> Targets<'_> {
         let Self { observations, rewards, terminated, truncated, .. } = self;
+        let (terminated, truncated) = (Flags::Bools(terminated), Flags::Bools(truncated));
         Targets { observations: observations.rows_mut(), rewards, terminated, truncated }
     }
 }

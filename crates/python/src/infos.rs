@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use envyard::{ArrayRef, Batched, Infos, StepView, Value};
+use envyard::{ArrayRef, Batched, Infos, StepView, Value, VecEnv};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -121,6 +121,12 @@ impl Keys {
             self.add(&infos, "final_info", self.batched(py, &finals.infos)?.into_any(), Some(step.over))?;
         }
         Ok(infos)
+    }
+
+    /// The same for a pool's latest step.
+    #[inline]
+    pub fn of_latest<'py>(&self, py: Python<'py>, envs: &mut VecEnv) -> PyResult<Bound<'py, PyDict>> {
+        if envs.has_only_targets() { Ok(PyDict::new(py)) } else { self.of_step(py, envs.view()) }
     }
 
     /// One env's info.

@@ -151,7 +151,7 @@ impl Pool {
         }
         let Results { observations, scalars: [rewards, terminated, truncated], .. } = results;
         let observations = observations.into_python(py, memory, envs.observation_space())?;
-        (observations, rewards, terminated, truncated, keys.of_step(py, envs.view())?).into_pyobject(py)
+        (observations, rewards, terminated, truncated, keys.of_latest(py, envs)?).into_pyobject(py)
     }
 
     fn step_into<'py>(
@@ -167,7 +167,7 @@ impl Pool {
         let mut results =
             Results::lent(observations, [rewards, terminated, truncated], envs.spec(), envs.num_envs())?;
         self.lock.step(py, envs, release, &Given { object: actions, is_batch: true }, results.targets())?;
-        keys.of_step(py, envs.view())
+        keys.of_latest(py, envs)
     }
 
     #[pyo3(signature = (*, seed=None, options=None))]
@@ -212,8 +212,8 @@ impl Pool {
         let mut targets = results.targets();
         targets.observations.copy_from(step.observations.rows(), None);
         targets.rewards.copy_from_slice(&step.rewards);
-        targets.terminated.copy_from_slice(&step.terminated);
-        targets.truncated.copy_from_slice(&step.truncated);
+        targets.terminated.set(&step.terminated);
+        targets.truncated.set(&step.truncated);
         let (infos, ids) =
             (keys.of_step(py, step.view())?, Vec::from_iter(env_ids.iter().map(|&env| env as i64)));
         let mask = vec![true; ids.len()];

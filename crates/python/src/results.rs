@@ -3,7 +3,7 @@
 
 use std::collections::VecDeque;
 
-use envyard::{DType, Layout, Leaf, RawColumn, RowsMut, Space, Spec, Targets, Value};
+use envyard::{DType, Flags, Layout, Leaf, RawColumn, RowsMut, Space, Spec, Targets, Value};
 use numpy::npyffi::{_PyArray_GET_ITEM_DATA, NPY_ARRAY_CARRAY};
 use numpy::{PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
@@ -209,7 +209,6 @@ pub struct Results<'py> {
     /// Rewards, terminated and truncated.
     pub scalars: [Array<'py>; 3],
     slots: usize,
-    is_zeroed: bool,
 }
 
 const SCALAR_DTYPES: [DType; 3] = [DType::Float64, DType::Bool, DType::Bool];
@@ -226,12 +225,7 @@ impl<'py> Results<'py> {
         let (shape, [a, b, c]) = (&[len, spec.slots()][..axes(spec)], SCALAR_DTYPES);
         let scalars = [memory.array(py, a, shape)?, memory.array(py, b, shape)?, memory.array(py, c, shape)?];
         let observations = Observations::fresh(py, memory, &spec.observation, len)?;
-        Ok(Self {
-            observations,
-            scalars,
-            slots: len * spec.slots(),
-            is_zeroed: len * spec.slots() < ResultMemory::LARGE_BYTES,
-        })
+        Ok(Self { observations, scalars, slots: len * spec.slots() })
     }
 
     /// The caller's own arrays.
@@ -244,8 +238,7 @@ impl<'py> Results<'py> {
         let [a, b, c] =
             [0, 1, 2].map(|at| writable(scalars[at], SCALAR_DTYPES[at], &[len, spec.slots()][..axes(spec)]));
         let observations = Observations::lent(observations, &spec.observation, len)?;
-        let results =
-            Self { observations, scalars: [a?, b?, c?], slots: len * spec.slots(), is_zeroed: false };
+        let results = Self { observations, scalars: [a?, b?, c?], slots: len * spec.slots() };
         results.expect_apart().map(|()| results)
     }
 
@@ -269,18 +262,12 @@ impl<'py> Results<'py> {
     pub fn targets(&mut self) -> Targets<'_> {
         let [rewards, terminated, truncated] = self.scalars.each_ref().map(arrays::start);
         // SAFETY: the three arrays are alive, aligned and apart, with `slots` initialised elements each.
-        // Flags that may hold any bytes are made valid first.
         unsafe {
-            for flags in [terminated, truncated].into_iter().filter(|_| !self.is_zeroed) {
-                std::slice::from_raw_parts_mut(flags, self.slots)
-                    .iter_mut()
-                    .for_each(|byte| *byte = (*byte).min(1));
-            }
             Targets {
                 observations: self.observations.rows(),
                 rewards: std::slice::from_raw_parts_mut(rewards.cast(), self.slots),
-                terminated: std::slice::from_raw_parts_mut(terminated.cast(), self.slots),
-                truncated: std::slice::from_raw_parts_mut(truncated.cast(), self.slots),
+                terminated: Flags::Bytes(std::slice::from_raw_parts_mut(terminated, self.slots)),
+                truncated: Flags::Bytes(std::slice::from_raw_parts_mut(truncated, self.slots)),
             }
         }
     }

@@ -167,6 +167,8 @@ impl Body<9> for Acrobot {
 }
 
 impl Env for Acrobot {
+    const HAS_FIXED_SPACES: bool = true;
+
     fn spaces(&self) -> (Space, Space) {
         let high = [1.0, 1.0, 1.0, 1.0, MAX_SPINS[0] as f32, MAX_SPINS[1] as f32];
         (Space::bounded(high.map(|bound| -bound), high), Space::discrete(3))

@@ -99,6 +99,8 @@ impl Body<4> for CartPole {
 }
 
 impl Env for CartPole {
+    const HAS_FIXED_SPACES: bool = true;
+
     fn spaces(&self) -> (Space, Space) {
         let high = [(MAX_POSITION * 2.0) as f32, f32::INFINITY, (MAX_ANGLE * 2.0) as f32, f32::INFINITY];
         (Space::bounded(high.map(|bound| -bound), high), Space::discrete(2))

@@ -56,7 +56,7 @@ pub fn step_together<const K: usize, B: Body<K>>(
     actions: Rows,
     outcome: &mut Outcome,
 ) -> Result<bool> {
-    if bodies.len() < 4 || !cfg!(target_env = "gnu") {
+    if bodies.len() < 4 || !cfg!(all(target_os = "linux", target_env = "gnu")) {
         return Ok(false);
     }
     if any_env_is_changed() && bodies.iter().any(|body| body.changed().is_any()) {

@@ -158,6 +158,8 @@ impl<const CONTINUOUS: bool> Car<CONTINUOUS> {
 }
 
 impl<const CONTINUOUS: bool> Env for Car<CONTINUOUS> {
+    const HAS_FIXED_SPACES: bool = true;
+
     fn spaces(&self) -> (Space, Space) {
         let (low, high) = ([POSITIONS.0 as f32, -MAX_SPEED as f32], [POSITIONS.1 as f32, MAX_SPEED as f32]);
         (

@@ -96,6 +96,8 @@ fn start_limits(options: Option<&Dict>) -> Result<(f64, f64)> {
 }
 
 impl Env for Pendulum {
+    const HAS_FIXED_SPACES: bool = true;
+
     fn spaces(&self) -> (Space, Space) {
         let high = [1.0, 1.0, MAX_SPIN as f32];
         (Space::bounded(high.map(|bound| -bound), high), Space::bounded([-MAX_TORQUE], [MAX_TORQUE]))

@@ -111,6 +111,8 @@ impl Blackjack {
 }
 
 impl Env for Blackjack {
+    const HAS_FIXED_SPACES: bool = true;
+
     fn spaces(&self) -> (Space, Space) {
         (Space::Tuple([32, 11, 2].map(Space::discrete).into()), Space::discrete(2))
     }

@@ -31,6 +31,8 @@ impl CliffWalking {
 }
 
 impl Env for CliffWalking {
+    const HAS_FIXED_SPACES: bool = true;
+
     fn spaces(&self) -> (Space, Space) {
         (Space::discrete((SIZE[0] * SIZE[1]).into()), Space::discrete(4))
     }

@@ -107,6 +107,8 @@ fn other_stand(excluded: usize, index: usize) -> usize {
 }
 
 impl Env for Taxi {
+    const HAS_FIXED_SPACES: bool = true;
+
     fn spaces(&self) -> (Space, Space) {
         (Space::discrete(STATES.into()), Space::discrete(6))
     }

@@ -77,7 +77,7 @@ impl VecEnv {
             }
             .map_err(|error| error.context("the env cannot be reseeded"))?;
             let (chunk, env) = self.locate(row)?;
-            self.chunks[chunk].last_seeds[env] = Some(seed);
+            self.chunks[chunk].set_last_seed(env, Some(seed));
         }
         Ok(())
     }

@@ -2,7 +2,8 @@
 
 use envyard_core::{Actions, Autoreset, Result, bail};
 
-use super::{VecEnv, locate, needs_reset, take_actions};
+use super::stepping::{needs_reset, take_actions};
+use super::{VecEnv, locate};
 use crate::in_flight::InFlight;
 use crate::step::Step;
 
