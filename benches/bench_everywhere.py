@@ -21,6 +21,7 @@ from timing import ROOT, Runner, Tables, duration, from_rust, markdown, race, ra
 
 Rows = Iterator[list[object]]
 MINIGRID, BREAKOUT = "minigrid:MiniGrid-DoorKey-8x8-v0", "ale_py:ALE/Breakout-v5"
+HEADER = ["Interface", "Work", "Envs", "envyard", "Peer", "Which", "Ratio"]
 SIZES = (1, 3, 1000, 100_000)
 # Gymnasium's loop over more envs than this would take minutes to build.
 MOST_IN_A_LOOP = 1000
@@ -51,10 +52,11 @@ def makers(env: str, envs: int, mode: str = "NextStep", **kwargs: Any) -> dict[s
             # MiniGrid's space of missions fits in no shared memory.
             vector = {"autoreset_mode": mode} | ({"shared_memory": False} if (name, env) == ("Async", MINIGRID) else {})
             found[name] = functools.partial(gym.make_vec, env, envs, name.lower(), vector, **kwargs)
-    if mode == "NextStep" and not kwargs and env.startswith(("Cart", "Taxi", "Black")):
+    if mode == "NextStep" and not kwargs and env != BREAKOUT:
         import envpool
 
-        found["EnvPool"] = functools.partial(envpool.make_gymnasium, env.replace("v4", "v3"), num_envs=envs)
+        their_id = env.removeprefix("minigrid:").replace("Taxi-v4", "Taxi-v3")
+        found["EnvPool"] = functools.partial(envpool.make_gymnasium, their_id, num_envs=envs)
         if env == "CartPole-v1":
             found["Gymnasium NumPy"] = functools.partial(gym.make_vec, env, envs, "vector_entry_point")
     return found
@@ -106,6 +108,11 @@ def vector_steps() -> Rows:
         ("Taxi: infos on every step", "Taxi-v4", SIZES, "native"),
         ("Blackjack: Tuple observations", "Blackjack-v1", (3, 1000), "native"),
         ("Breakout: images", BREAKOUT, (1, 3), "native"),
+        ("LunarLander", "LunarLander-v3", (3, 300), "native"),
+        ("BipedalWalker", "BipedalWalker-v3", (3, 100), "native"),
+        ("Hopper", "Hopper-v5", (3, 300), "native"),
+        ("Humanoid", "Humanoid-v5", (3, 30), "native"),
+        ("MiniGrid: Dict observations", MINIGRID, (3, 1000), "native"),
         ("Taxi in workers: infos on every step", "Taxi-v4", (1, 3, 1000), "python"),
         ("MiniGrid in workers: Dict observations", MINIGRID, (1, 3, 100), "python"),
         ("Ant in workers", "Ant-v5", (1, 3), "python"),
@@ -130,6 +137,7 @@ def vector_features() -> Rows:
         yield vector_row(f"{name}: same-step", ours(autoreset_mode="SameStep"), makers("CartPole-v1", envs, "SameStep"))
         masked = makers("CartPole-v1", envs, "Disabled")
         yield vector_row(f"{name}: masked resets", ours(autoreset_mode="Disabled"), masked, resetting_by_mask)
+        yield vector_row(f"{name}: timings", ours(timings=True), peers)
         counted = {name: functools.partial(lambda make: statistics(make()), it) for name, it in peers.items()}
         yield vector_row(f"{name}: episode statistics", ours(episode_statistics=True), counted)
         seeded = after_a_reset(lambda envs: envs.reset(seed=1))
@@ -137,6 +145,13 @@ def vector_features() -> Rows:
         yield vector_row(
             f"{name}: snapshot and restore", ours(), {"Sync, pickled": peers["Sync"]}, after_a_reset(save_and_restore)
         )
+    taxis = makers("Taxi-v4", 3)["Sync"]
+    yield vector_row(
+        "Taxi in workers: snapshot and restore",
+        envyard.make_vec("Taxi-v4", 3, backend="python"),
+        {"Sync, pickled": taxis},
+        after_a_reset(save_and_restore),
+    )
     drawn = {"render_mode": "rgb_array"}
     for name, env, backend in [("CartPole", "CartPole-v1", "native"), ("MiniGrid in workers", MINIGRID, "python")]:
         yield vector_row(
@@ -159,11 +174,15 @@ def start_and_close() -> Rows:
     for name, env, sizes, backend in [
         ("CartPole", "CartPole-v1", SIZES, "native"),
         ("Breakout", BREAKOUT, (1, 3), "native"),
+        ("LunarLander", "LunarLander-v3", (3, 300), "native"),
+        ("Ant", "Ant-v5", (3, 100), "native"),
+        ("MiniGrid", MINIGRID, (3, 300), "native"),
         ("Ant in workers", "Ant-v5", (3, 100), "python"),
     ]:
         for envs in sizes:
             ours = functools.partial(envyard.make_vec, env.removeprefix("ale_py:"), envs, backend=backend)
-            peers = {name: life(it) for name, it in makers(env, envs).items() if name != "EnvPool" or envs < 100_000}
+            is_in_envpool = backend == "native" and envs < 100_000
+            peers = {name: life(it) for name, it in makers(env, envs).items() if name != "EnvPool" or is_in_envpool}
             yield row("`make_vec`", f"{name}: start, reset, close", envs, life(ours), peers, 3)
 
 
@@ -185,6 +204,9 @@ def single() -> Rows:
         ("Taxi", "Taxi-v4"),
         ("Breakout", BREAKOUT),
         ("MiniGrid", MINIGRID),
+        ("LunarLander", "LunarLander-v3"),
+        ("HalfCheetah", "HalfCheetah-v5"),
+        ("CarRacing, in Python", "CarRacing-v3"),
     ]:
         with envyard.make(env.removeprefix("ale_py:")) as ours, gym.make(env) as peer:
             yield row("`make`", work, 1, playing(ours), {"Gymnasium": playing(peer)})
@@ -226,6 +248,27 @@ def parallel() -> Rows:
             )
 
 
+def games() -> Rows:
+    import pettingzoo  # type: ignore[import-untyped]
+
+    def playing(game: Any) -> Runner:
+        def play() -> None:
+            game.reset(seed=0)
+            for _ in game.agent_iter():
+                seen, _, terminated, truncated, _ = game.last()
+                game.step(None if terminated or truncated else int(seen["action_mask"].argmax()))
+
+        return repeating(play)
+
+    for work, name in [
+        ("Connect Four", "classic/connect_four-v3"),
+        ("Texas Hold'em, in Python", "classic/texas_holdem-v4"),
+    ]:
+        with contextlib.closing(envyard.make_aec(name)) as ours:
+            peers = {"PettingZoo": playing(pettingzoo.make("aec", name))}
+            yield row("`make_aec`", f"{work}: a whole game", 1, playing(ours), peers)
+
+
 def stable_baselines3() -> Rows:
     import envyard.sb3
     from stable_baselines3.common.env_util import make_vec_env
@@ -237,6 +280,7 @@ def stable_baselines3() -> Rows:
         ("FrozenLake: infos on every step", "FrozenLake-v1", (3, 300), None),
         ("Pendulum: normalised", "Pendulum-v1", (3, 1000), normalising),
         ("BipedalWalker", "BipedalWalker-v3", (1, 3), None),
+        ("Hopper", "Hopper-v5", (1, 30), None),
     ]:
         for envs in sizes:
             peer = make_vec_env(env, envs)
@@ -255,6 +299,9 @@ def rust() -> Rows:
     for name, env, sizes in [
         ("CartPole", "CartPole-v1", SIZES),
         ("Taxi: infos on every step", "Taxi-v4", (3, 100_000)),
+        ("LunarLander", "LunarLander-v3", (30,)),
+        ("Walker2d", "Walker2d-v5", (30,)),
+        ("MiniGrid", MINIGRID, (30,)),
     ]:
         for envs in sizes:
             ours, peers = from_rust(env, envs) / envs, {name: make() for name, make in makers(env, envs).items()}
@@ -284,6 +331,7 @@ def command_line() -> Rows:
     for name, env, envs, steps in [
         ("CartPole", "CartPole-v1", 1, 100),
         ("CartPole", "CartPole-v1", 100_000, 100),
+        ("Ant", "Ant-v5", 3, 3000),
         ("Ant in workers", "Ant-v5", 3, 3000),
     ]:
         ours = running(
@@ -307,14 +355,12 @@ def tables() -> Tables:
         start_and_close(),
         single(),
         parallel(),
+        games(),
         json.loads(trainers.stdout),
         rust(),
         command_line(),
     ]
-    yield (
-        "everywhere",
-        markdown(["Interface", "Work", "Envs", "envyard", "Peer", "Which", "Ratio"], itertools.chain(*parts)),
-    )
+    yield "everywhere", markdown(HEADER, itertools.chain(*parts))
 
 
 if __name__ == "__main__":
