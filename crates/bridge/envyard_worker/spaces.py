@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any, Callable, Iterator, Sequence
 
 import numpy as np
 
-from .codec import DTYPE_CODES, encode
+from .codec import DTYPE_CODES, MAX_DEPTH, encode
 from .failure import Failure, malformed
 
 _KINDS = {"Box", "Discrete", "MultiDiscrete", "MultiBinary", "Tuple", "Dict", "Text", "Sequence", "Graph", "OneOf"}
+# A description takes two levels of a message for each of the space, and starts two levels down.
+_MOST_LEVELS = MAX_DEPTH // 2 - 1
 FIXED = "a pool's spaces are fixed when it is made, so make the env with spaces that hold all of its values"
 
 
@@ -22,9 +25,11 @@ def kind_of(space: Any) -> str:
     return "Custom"
 
 
-def describe(space: Any) -> tuple[Any, ...]:
+def describe(space: Any, depth: int = 0) -> tuple[Any, ...]:
     """The kind of a space and its fields, as `spaces.rs` reads them."""
-    kind = kind_of(space)
+    if depth > _MOST_LEVELS:
+        raise Failure("InvalidArgument", f"a space may be nested at most {_MOST_LEVELS} levels deep")
+    kind, inner = kind_of(space), functools.partial(describe, depth=depth + 1)
     if kind == "Box":
         return kind, np.asarray(space.low, space.dtype), np.asarray(space.high, space.dtype)
     if kind in ("Discrete", "MultiDiscrete"):
@@ -33,15 +38,15 @@ def describe(space: Any) -> tuple[Any, ...]:
     if kind == "MultiBinary":
         return kind, [int(extent) for extent in space.shape]
     if kind in ("Tuple", "OneOf"):
-        return kind, [describe(part) for part in space.spaces]
+        return kind, [inner(part) for part in space.spaces]
     if kind == "Dict":
-        return kind, {key: describe(part) for key, part in space.spaces.items()}
+        return kind, {key: inner(part) for key, part in space.spaces.items()}
     if kind == "Text":
         return kind, int(space.min_length), int(space.max_length), "".join(sorted(space.character_set))
     if kind == "Sequence":
-        return kind, describe(space.feature_space), bool(getattr(space, "stack", False))
+        return kind, inner(space.feature_space), bool(getattr(space, "stack", False))
     if kind == "Graph":
-        return kind, describe(space.node_space), None if space.edge_space is None else describe(space.edge_space)
+        return kind, inner(space.node_space), None if space.edge_space is None else inner(space.edge_space)
     return kind, type(space).__name__
 
 
