@@ -262,7 +262,7 @@ def games() -> Rows:
 
     for work, name in [
         ("Connect Four", "classic/connect_four-v3"),
-        ("Texas Hold'em, in Python", "classic/texas_holdem-v4"),
+        ("Chess, in Python", "classic/chess-v6"),
     ]:
         with contextlib.closing(envyard.make_aec(name)) as ours:
             peers = {"PettingZoo": playing(pettingzoo.make("aec", name))}

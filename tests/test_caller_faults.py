@@ -252,3 +252,21 @@ def test_building_and_closing_again_and_again_leaks_nothing(options, times):
 
     (before, memory_before), (after, memory_after) = cycle(times // 5), cycle(times)
     assert after == before and memory_after - memory_before < 8
+
+
+@pytest.mark.parametrize("dtype", [np.int64, np.int32, np.float64])
+def test_a_batch_large_enough_to_be_checked_on_threads_is_taken_and_refused_as_on_one(make_vec, dtype):
+    threaded, alone = (make_vec("CartPole-v1", 20_000, workers=workers) for workers in (3, 1))
+    threaded.reset(seed=0), alone.reset(seed=0)
+    rng, ended = np.random.default_rng(0), np.zeros(20_000, bool)
+    for _ in range(20):
+        # The action of an env that is about to be reset is not checked.
+        actions = np.where(ended, 7, rng.integers(2, size=20_000)).astype(dtype)
+        wrong, env = actions.copy(), np.flatnonzero(~ended)[-1]
+        wrong[env] = 2
+        with pytest.raises(ValueError, match=f"env {env}.*not in Discrete"):
+            threaded.step(wrong)
+        ours, expected = threaded.step(actions), alone.step(actions)
+        assert all(map(np.array_equal, ours[:4], expected[:4]))
+        ended = ours[2]
+    assert ended.any()

@@ -81,3 +81,15 @@ def test_large_messages_cross_in_both_directions(make_vec):
     assert_same(envs.step([0, 0])[4]["payload"], np.stack([payload] * 2))
     envs.set_attr("kept", payload)
     assert_same(envs.get_attr("kept"), (payload, payload))
+
+
+def test_a_space_may_nest_up_to_the_limit_that_the_error_names(make_vec):
+    def nested(levels):
+        space = spaces.Discrete(2)
+        for _ in range(levels):
+            space = spaces.Tuple([space])
+        return lambda: Scripted(space)
+
+    assert_same_run([make_vec(nested(28), 2, workers=0)], reference(nested(28), 2), 3)
+    with pytest.raises(ValueError, match="at most 28 levels"):
+        make_vec(nested(29), 2, workers=0)

@@ -26,6 +26,7 @@ _Pair = Tuple[Any, Any, Any]
 _BUILT_IN = {*_CODE, *_ATOMS, types.CodeType, complex, tuple, list, dict, set, frozenset, slice}
 _BUILT_IN |= {collections.deque, collections.OrderedDict, collections.defaultdict, random.Random}
 _NUMPY = {np.ndarray, np.random.Generator, np.random.RandomState, np.random.SeedSequence}
+_TRUSTED_MODULES = ("gymnasium.spaces.", "collections.abc")
 # What lets a class take part in its own pickling or unpickling.
 _HOOKS = "__reduce__ __reduce_ex__ __getstate__ __setstate__ __getnewargs__ __getnewargs_ex__".split()
 _HOOKS += "__new__ __slots__ __getattr__ __getattribute__ __hash__".split()
@@ -66,9 +67,7 @@ def _is_pickled_whole(kind: type) -> bool:
         return True
     if kind.__module__.partition(".")[0] == "numpy":
         return kind in _NUMPY or issubclass(kind, (np.number, np.bool_, np.random.BitGenerator))
-    own = [
-        base for base in kind.__mro__[:-1] if not base.__module__.startswith(("gymnasium.spaces.", "collections.abc"))
-    ]
+    own = [base for base in kind.__mro__[:-1] if not base.__module__.startswith(_TRUSTED_MODULES)]
     has_hook = any(vars(base).get(name) for base in own for name in _HOOKS)
     return not has_hook and kind not in copyreg.dispatch_table and all(base.__flags__ & _HEAP_TYPE for base in own)
 

@@ -19,19 +19,47 @@ pub trait Actions {
 /// Whether an agent acts in this step, by row and agent.
 type IsLive<'a> = &'a dyn Fn(usize, usize) -> bool;
 
+/// Cuts rows into parts, and does some work on each part on a thread of its own. The work gets the index of the
+/// part's first row. Returns whether it has succeeded on all.
+#[doc(hidden)]
+pub type SideBySide<'a> = &'a mut dyn FnMut(RowsMut, &(dyn Fn(usize, RowsMut) -> bool + Sync)) -> bool;
+
+/// A smaller column is copied sooner than it is handed to other threads.
+const BYTES_WORTH_SHARING: usize = 1 << 16;
+
 /// Where actions go before any env moves.
 pub struct ActionSink<'a> {
     layout: &'a Layout,
     rows: RowsMut<'a>,
     ignored: &'a dyn Fn(usize) -> bool,
     agents: Option<(&'a Spec, IsLive<'a>)>,
+    side_by_side: Option<SideBySide<'a>>,
 }
 
 impl<'a> ActionSink<'a> {
     /// A sink that fills `rows`. The action of a row that is `ignored` is not checked.
     #[inline]
     pub fn new(layout: &'a Layout, rows: RowsMut<'a>, ignored: &'a dyn Fn(usize) -> bool) -> Self {
-        Self { layout, rows, ignored, agents: None }
+        Self { layout, rows, ignored, agents: None, side_by_side: None }
+    }
+
+    /// Has large columns converted and checked in parts, side by side.
+    #[inline]
+    #[doc(hidden)]
+    pub fn sharing_work(self, side_by_side: Option<SideBySide<'a>>) -> Self {
+        Self { side_by_side, ..self }
+    }
+
+    /// Whether a column could be taken in parts. The parts ignore no action, so a refusal proves nothing.
+    #[inline(never)]
+    fn take_in_parts(&mut self, index: usize, given: ArrayRef) -> bool {
+        let (layout, envs) = (self.layout, self.num_envs());
+        let row_bytes = given.bytes.len() / envs;
+        let take = |first: usize, rows: RowsMut| {
+            let bytes = &given.bytes[first * row_bytes..][..rows.view().len() * row_bytes];
+            ActionSink::new(layout, rows, &|_| false).elements(index, ArrayRef { bytes, ..given }).is_ok()
+        };
+        self.side_by_side.as_mut().is_some_and(|run| run(self.rows.slice(0..envs), &take))
     }
 
     /// With many agents, checks only the actions of those for which `is_live(row, agent)`.
@@ -98,6 +126,9 @@ impl<'a> ActionSink<'a> {
             let (wanted, got) = (envs * width, given.len());
             let error = error!(InvalidAction, "expected {wanted} numbers for {envs} envs, got {got}");
             return Err(leaf.blame(error));
+        }
+        if given.bytes.len() >= BYTES_WORTH_SHARING && self.take_in_parts(index, given) {
+            return Ok(());
         }
         let mut misfits = Vec::new();
         convert(given.dtype, given.bytes, dtype, self.rows.bytes_mut(index), &mut |at| misfits.push(at));

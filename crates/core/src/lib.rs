@@ -37,7 +37,7 @@ mod value;
 mod words;
 
 pub use action_masks::ActionMasks;
-pub use actions::{ActionSink, Actions};
+pub use actions::{ActionSink, Actions, SideBySide};
 pub use agents::{AgentAxis, AgentInfo, MultiAgentBatch, MultiAgentEnv, Roster, Turn, TurnBasedEnv};
 pub use args::{Args, Arguments, nearest};
 pub use array::{Array, ArrayRef};

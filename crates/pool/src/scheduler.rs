@@ -61,10 +61,10 @@ impl Scheduler {
         work: impl Fn(&mut C, &mut W, bool) -> Poll<Result<()>> + Sync,
     ) -> Result<()> {
         let mut share_of = |chunk: &mut C| share_of(chunk.as_mut().rows.clone());
-        let Some(threads) = &mut self.threads else {
+        if self.threads.is_none() {
             let mut shares: SmallVec<[W; 16]> = chunks.iter_mut().map(share_of).collect();
             return serve_each(chunks, |at, chunk, resumed| work(chunk, &mut shares[at], resumed));
-        };
+        }
         let finish = |chunk: &mut C, share: &mut W| match work(chunk, share, false) {
             Poll::Ready(result) => result,
             Poll::Pending => {
@@ -76,17 +76,27 @@ impl Scheduler {
             return finish(only, &mut share);
         }
         let mut tasks: SmallVec<[_; 16]> = chunks.iter_mut().map(|it| (share_of(it), it, Ok(()))).collect();
-        let (run, started) =
-            (|task: &mut (W, &mut C, _)| task.2 = finish(task.1, &mut task.0), Instant::now());
-        self.measured = if threads.has_helpers() && self.cost >= WORTH_SHARING {
-            let wake = self.cost >= WORTH_WAKING || started - self.last_finished < STAY_AWAKE / 2;
-            threads.for_each(&mut tasks, wake, run)
-        } else {
-            tasks.iter_mut().for_each(run);
-            Some(started.elapsed())
+        self.measured = self.for_each(&mut tasks, |task| task.2 = finish(task.1, &mut task.0));
+        tasks.into_iter().try_for_each(|task| task.2)
+    }
+
+    /// Runs one task for each chunk, each on the thread that usually has that chunk in its cache. Returns how long
+    /// all would take on one thread.
+    #[inline]
+    pub fn for_each<T: Send>(&mut self, tasks: &mut [T], run: impl Fn(&mut T) + Sync) -> Option<Duration> {
+        let started = Instant::now();
+        let cost = match self.threads.as_mut().filter(|it| it.has_helpers() && self.cost >= WORTH_SHARING) {
+            Some(threads) => {
+                let wake = self.cost >= WORTH_WAKING || started - self.last_finished < STAY_AWAKE / 2;
+                threads.for_each(tasks, wake, run)
+            }
+            None => {
+                tasks.iter_mut().for_each(run);
+                Some(started.elapsed())
+            }
         };
         self.last_finished = Instant::now();
-        tasks.into_iter().try_for_each(|task| task.2)
+        cost
     }
 
     /// Gives each chunk its part of a call, and joins the replies. All are heard out before an error is returned.

@@ -41,8 +41,16 @@ impl VecEnv {
             }
         }
         let mut incoming = in_flight.incoming.rows_mut();
-        take_actions(chunks, &self.spec, actions, incoming.slice(0..env_ids.len()), None, |at| env_ids[at])
-            .map_err(|error| error.offset_env(options.first_env))?;
+        take_actions(
+            chunks,
+            &self.spec,
+            actions,
+            incoming.slice(0..env_ids.len()),
+            None,
+            |at| env_ids[at],
+            None,
+        )
+        .map_err(|error| error.offset_env(options.first_env))?;
         for (at, &row) in env_ids.iter().enumerate() {
             self.actions.rows_mut().slice(row..row + 1).copy_from(incoming.view().slice(at..at + 1), None);
         }

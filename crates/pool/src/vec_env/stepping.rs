@@ -2,7 +2,10 @@
 
 use std::time::Instant;
 
-use envyard_core::{ActionSink, Actions, Autoreset, Error, Result, Rows, RowsMut, Spec, bail, error};
+use envyard_core::{
+    ActionSink, Actions, Autoreset, Error, Result, Rows, RowsMut, SideBySide, Spec, bail, error,
+};
+use smallvec::SmallVec;
 
 use super::{VecEnv, locate};
 use crate::episodes::Episodes;
@@ -95,7 +98,16 @@ impl VecEnv {
                 }
             }
         }
-        take_actions(chunks, &self.spec, actions, self.actions.rows_mut(), mask, |row| row)
+        let mut side_by_side = |mut rows: RowsMut, work: &(dyn Fn(usize, RowsMut) -> bool + Sync)| {
+            let part = |it: &Episodes| (it.chunk.rows.start, rows.take_front(it.chunk.rows.len()), false);
+            let mut parts: SmallVec<[_; 16]> = chunks.iter().map(part).collect();
+            self.scheduler.for_each(&mut parts, |(first, rows, has_succeeded)| {
+                *has_succeeded = work(*first, rows.take_front(rows.view().len()))
+            });
+            parts.iter().all(|part| part.2)
+        };
+        let rows = self.actions.rows_mut();
+        take_actions(chunks, &self.spec, actions, rows, mask, |row| row, Some(&mut side_by_side))
             .map_err(|error| error.offset_env(options.first_env))
     }
 
@@ -161,6 +173,7 @@ pub(super) fn take_actions(
     out: RowsMut,
     mask: Option<&[bool]>,
     row_of: impl Fn(usize) -> usize,
+    side_by_side: Option<SideBySide>,
 ) -> Result<()> {
     let ignored = |at: usize| {
         let (chunk, env) = locate(chunks, row_of(at));
@@ -170,7 +183,8 @@ pub(super) fn take_actions(
         let (chunk, env) = locate(chunks, row_of(at));
         chunks[chunk].acts(env, agent)
     };
-    let written = actions.write(&mut ActionSink::new(&spec.action, out, &ignored).for_agents(spec, &is_live));
+    let sink = ActionSink::new(&spec.action, out, &ignored).for_agents(spec, &is_live);
+    let written = actions.write(&mut sink.sharing_work(side_by_side.map(|run| run as _)));
     written.map_err(|error| error.env_index().map(&row_of).into_iter().fold(error, Error::at_env))
 }
 
