@@ -11,7 +11,7 @@ use crate::toy_text::{Blackjack, CliffWalking, FrozenLake, Taxi, text};
 /// A render mode's name, and what it makes of an env.
 type Mode<E> = (&'static str, fn(&E) -> Value);
 
-pub trait Render: Env {
+pub trait Render: Env + Clone {
     const FRAMES_PER_SECOND: i64;
     const MODES: &[Mode<Self>];
 }
@@ -51,7 +51,11 @@ pub fn rendered<E: Render>(
     let metadata = Dict::new().with("render_modes", modes.clone()).with("render_fps", E::FRAMES_PER_SECOND);
     let construct = move |args: &mut Args| args.render_mode(&modes).and_then(|_| new(args));
     let (given, arguments, first_env) = (arguments.clone(), arguments.clone(), envs.start);
-    let batch = EnvBatch::new(envs.len(), move |env| given.construct(first_env + env, &construct))?;
+    // A copy costs less than reading the same arguments again. Only FrozenLake's random maps differ by env.
+    let are_alike = given.each.is_empty() && given.shared.get("map_name") != Some(&Value::None);
+    let alike = are_alike.then(|| given.construct(first_env, &construct).ok()).flatten();
+    let build = move |env| alike.clone().map_or_else(|| given.construct(first_env + env, &construct), Ok);
+    let batch = EnvBatch::new(envs.len(), build)?;
     Ok(batch.rendered_by(metadata, move |index, env| {
         let arguments = arguments.of(first_env + index);
         let wanted = arguments.get("render_mode");

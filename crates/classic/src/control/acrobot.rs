@@ -38,7 +38,7 @@ impl Parameters for Physics {
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Acrobot {
     /// The two angles, then their velocities.
     pub state: [f64; 4],

@@ -36,7 +36,7 @@ parameters!(Physics {
 
 impl Parameters for Physics {}
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct CartPole {
     /// Position, velocity, angle and angular velocity.
     pub state: [f64; 4],

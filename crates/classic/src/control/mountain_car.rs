@@ -68,7 +68,7 @@ impl<const CONTINUOUS: bool> Parameters for Physics<CONTINUOUS> {
 pub type MountainCar = Car<false>;
 pub type ContinuousMountainCar = Car<true>;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Car<const CONTINUOUS: bool> {
     pub position: f64,
     velocity: f64,

@@ -45,7 +45,7 @@ macro_rules! parameters {
 pub(super) use parameters;
 
 /// One env's parameters once any has been set, and a bit for each that is NumPy's. Until then the compiler knows them.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(from = "Option<Box<(P, u32)>>")]
 pub struct Changed<P>(Option<Box<(P, u32)>>);
 

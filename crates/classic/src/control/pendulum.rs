@@ -32,7 +32,7 @@ impl Parameters for Physics {
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Pendulum {
     gravity: f64,
     pub angle: f64,

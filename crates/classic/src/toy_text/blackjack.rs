@@ -84,7 +84,7 @@ pub fn rank_name(rank: u8) -> &'static str {
     ["A", "2", "3", "4", "5", "6", "7", "8", "9", "10", "J", "Q", "K"][usize::from(rank - 1)]
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Blackjack {
     pub player: Hand,
     pub dealer: Hand,

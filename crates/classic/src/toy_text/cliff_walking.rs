@@ -18,7 +18,7 @@ pub fn is_cliff([row, column]: [u32; 2]) -> bool {
     (row == START[0]) & (column != START[1]) & (column != GOAL[1])
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct CliffWalking {
     pub cell: [u32; 2],
     is_slippery: bool,

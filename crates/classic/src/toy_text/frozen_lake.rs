@@ -102,7 +102,7 @@ impl Lake {
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct FrozenLake {
     pub lake: Arc<Lake>,
     slip: Option<[f64; 3]>,

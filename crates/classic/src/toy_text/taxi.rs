@@ -32,7 +32,7 @@ static START_SUMS: [f64; 300] = {
     sums
 };
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Taxi {
     pub cell: [u32; 2],
     pub passenger: usize,
