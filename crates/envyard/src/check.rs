@@ -285,7 +285,8 @@ impl<'a> Trial<'a> {
 
     fn snapshots(&mut self) -> Result<Judgement> {
         const TAKEN_AT: usize = STEPS / 8;
-        play_seeded(&mut self.envs, &self.actions[..TAKEN_AT])?;
+        let (before, after) = self.actions.split_at(TAKEN_AT);
+        let taken = play_seeded(&mut self.envs, before)?.swap_remove(TAKEN_AT);
         let snapshot = match self.envs.snapshot() {
             Err(refusal) if refusal.kind() == ErrorKind::Snapshot => {
                 return Ok((Verdict::Note, refusal.message().into()));
@@ -299,9 +300,9 @@ impl<'a> Trial<'a> {
             }
             restored => restored?,
         };
-        let mut replay = play(&mut other, restored, &self.actions[TAKEN_AT..])?;
-        replay[0] = Step { observations: replay[0].observations.clone(), ..self.run[TAKEN_AT].clone() };
-        match first_difference(&self.run[TAKEN_AT..], &replay) {
+        let replay = play(&mut other, Step { observations: restored.observations, ..taken.clone() }, after)?;
+        // Not the first run, from which this one may differ by what survives a reset.
+        match first_difference(&play(&mut self.envs, taken, after)?, &replay) {
             Some((step, part)) => fail(format!(
                 "a restored env differs in the {part} after {step} steps. Keep all state in the env's own \
                  fields, none in globals, and skip none in serde or `__getstate__`."
