@@ -156,7 +156,7 @@ def test_what_could_not_be_replayed_is_refused(tmp_path):
     with pytest.raises(RuntimeError, match="changed while it ran"):
         env.save_trajectory(tmp_path)
     env.reset()
-    for ep_id in ["7", "NA", "a\tb", "../up"]:
+    for ep_id in ["7", "NA", "a\tb", "../up", "-A1", ""]:
         with pytest.raises(ValueError, match="ep_id must be"):
             env.save_trajectory(tmp_path, ep_id)
     assert not list(tmp_path.iterdir())

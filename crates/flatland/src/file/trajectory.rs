@@ -49,11 +49,13 @@ impl Trajectory<'_> {
         // The logs are read by pandas, to which these are not text.
         let is_value = id.parse::<f64>().is_ok()
             || ["na", "null", "none", "true", "false"].contains(&id.to_ascii_lowercase().as_str());
-        let is_plain = !id.is_empty() && id.chars().all(|it| it.is_alphanumeric() || "_-.".contains(it));
+        // A spreadsheet would take a leading `-` for a formula.
+        let is_plain =
+            id.starts_with(|it| it != '-') && id.chars().all(|it| it.is_alphanumeric() || "_-.".contains(it));
         ensure!(
             is_plain && !is_value,
             Parameters,
-            "ep_id must be a name of letters, digits, `_`, `-` and `.` that is no number, not {id:?}"
+            "ep_id must be a name of letters, digits, `_`, `-` and `.` that is no number and has no `-` first, not {id:?}"
         );
         let traction = self.start.traction();
         ensure!(
