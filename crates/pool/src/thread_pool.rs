@@ -80,7 +80,7 @@ impl Shared {
     fn serve(&self, home: usize) {
         let queue = &self.queues[home];
         while !self.stop.load(Relaxed) {
-            if stay_awake_until(|| queue.left.load(Relaxed) > 0) {
+            if stay_awake_until(|| queue.left.load(Relaxed) > 0 || self.stop.load(Relaxed)) {
                 self.work(home);
                 continue;
             }
