@@ -56,9 +56,10 @@ def pickler_class() -> Any:
 
     class Pickler(cloudpickle.CloudPickler):  # type: ignore[misc]
         def reducer_override(self, value: Any) -> Any:
-            for module, name in ((random, "_inst"), (np.random.mtrand, "_rand")):
-                if value is vars(module)[name]:
-                    return getattr, (module, name)
+            if isinstance(value, (random.Random, np.random.RandomState)):
+                for module, name in ((random, "_inst"), (np.random.mtrand, "_rand")):
+                    if value is vars(module)[name]:
+                        return getattr, (module, name)
             reduced = super().reducer_override(value)
             if not isinstance(value, type) or reduced is NotImplemented or len(reduced) != 6:
                 return reduced

@@ -11,6 +11,8 @@ from . import access
 from .failure import Failure
 
 _MISSING = object()
+# A restore asks once for each env.
+_signature_of = functools.lru_cache(maxsize=256)(inspect.signature)
 
 
 def library_of(env: Any) -> tuple[str, str]:
@@ -64,7 +66,9 @@ class Hosted:
         # Whether the caller has the env itself, and so may have changed it in ways that a new env would lack.
         self.is_lent = False
         library, version = library_of(env)
-        parameters = inspect.signature(self.innermost.reset).parameters
+        reset = self.innermost.reset
+        function = getattr(reset, "__func__", None)
+        parameters = (_signature_of(function) if inspect.isfunction(function) else inspect.signature(reset)).parameters
         self._reset_takes_seed = "seed" in parameters
         takes_anything = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
         is_old = library != "gymnasium" and not self._reset_takes_seed and not takes_anything
