@@ -203,6 +203,16 @@ def test_many_envs_share_a_large_lake(make_vec):
     assert envs.reset(seed=0)[0].tolist() == [999_999] * 1000 and resident_mib() - before < 100
 
 
+@pytest.mark.parametrize("workers", [1, 2])
+def test_each_env_takes_its_own_value_up_to_the_first_that_is_refused(make_vec, workers):
+    envs, gravities = make_vec("CartPole-v1", 9000, workers=workers), np.linspace(1, 9, 9000).tolist()
+    envs.set_attr("gravity", gravities)
+    assert list(envs.get_attr("gravity")) == gravities
+    with pytest.raises(TypeError, match="env 4200"):
+        envs.set_attr("gravity", [0.5] * 4200 + ["heavy"] + [0.5] * 4799)
+    assert list(envs.get_attr("gravity")) == [0.5] * 4200 + gravities[4200:]
+
+
 def test_a_references_attribute_cannot_be_set_to_no_effect():
     env = envyard.make("CartPole-v1")
     with pytest.raises(AttributeError, match='backend="python"'):

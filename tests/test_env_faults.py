@@ -325,6 +325,23 @@ def test_rebuilt_envs_keep_what_set_attr_has_set_and_a_healthy_one_is_reported(m
     assert envs.get_attr("episode_length") == (7, 8)
 
 
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_refused_value_stops_set_attr_and_a_restart_keeps_what_was_set_before_it(make_vec, tmp_path, workers):
+    class Checked(Faulty):
+        def __setattr__(self, name, value):
+            super().__setattr__(name, int(value) if name == "episode_length" else value)
+
+    faults = one_faulty(0, 4, call="step", misdeed="exit", once=str(tmp_path / "once"))
+    envs = make_vec(Checked, 4, workers=workers, restarts=1, env_kwargs=faults)
+    envs.set_attr("episode_length", [5, 6, 7, 8])
+    with pytest.raises(envyard.EnvError, match=r"(?s)env 1.*long"):
+        envs.set_attr("episode_length", [15, "long", 17, 18])
+    assert envs.get_attr("episode_length") == (15, 6, 7, 8)
+    envs.reset(seed=0), envs.step([0] * 4)
+    assert envs.step([0] * 4)[4]["restarted"][0]
+    assert envs.get_attr("episode_length") == (15, 6, 7, 8)
+
+
 def test_a_snapshot_holds_the_seeds_of_restarts(make_vec):
     def draws_after_a_restart(envs):
         assert [envs.step([0])[3][0] for _ in range(3)] == [False, True, False]

@@ -376,11 +376,12 @@ class VecEnv(PoolOwner, LazyVectorEnv, _gymnasium.VectorEnv):
         if len(each) != self.num_envs:
             raise ValueError(f"expected {self.num_envs} values, one for each env, got {len(each)}")
         self._may_be_changed = True
-        for env, value in enumerate(each):
-            if name == "np_random" and self.backend == "native":
-                setattr(self.envs[env], name, value)
-            else:
-                self._pool.set_attr(env, name, for_attribute(self._config.id, name, plain(value)))
+        if name == "np_random" and self.backend == "native":
+            for env, value in zip(self.envs, each, strict=True):
+                setattr(env, name, value)
+        else:
+            env_id = self._config.id
+            self._pool.set_attr_each(name, [for_attribute(env_id, name, plain(value)) for value in each])
 
     def close_extras(self, timeout: float | None = None, terminate: bool = False, **kwargs: Any) -> None:
         """Closes every env, and ends the threads and workers.

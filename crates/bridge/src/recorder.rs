@@ -64,10 +64,11 @@ impl Recorder {
         self.asked = (0..0, false);
     }
 
-    /// Notes a call of the worker's `method` for some envs.
-    pub fn note_call(&mut self, envs: Range<usize>, method: &str, arguments: &[Value]) {
-        let call = entry(method, arguments.iter().cloned());
-        self.records[envs.clone()].iter_mut().for_each(|record| record.push(&call));
+    /// Notes a call of the worker's `method` for some envs, each with its own arguments.
+    pub fn note_call(&mut self, envs: Range<usize>, method: &str, each: &[Vec<Value>]) {
+        for (record, arguments) in self.records[envs.clone()].iter_mut().zip(each) {
+            record.push(&entry(method, arguments.iter().cloned()));
+        }
         self.asked = (envs, matches!(method, "get" | "render"));
     }
 

@@ -118,10 +118,19 @@ impl Worker {
         self.ask("each", first, [method.into(), each.into_iter().collect::<Vec<_>>().into()])
     }
 
-    /// Asks the same of some envs, and notes that in their records.
-    fn ask_alike(&mut self, method: &str, envs: Range<usize>, arguments: Vec<Value>) -> Result<Awaits> {
-        self.recorder.note_call(envs.clone(), method, &arguments);
-        self.ask_each(method, envs.start, std::iter::repeat_n(arguments, envs.len())).map(|()| Awaits::Values)
+    /// Asks some envs for their pictures or attributes, and notes that in their records.
+    fn ask_values(&mut self, envs: Range<usize>, method: &Method) -> Result<Awaits> {
+        let request = |at| match method.access(at) {
+            None => ("render", Vec::new()),
+            Some((name, Access::Get)) => ("get", vec![name.into()]),
+            Some((name, Access::Set(value))) => ("set", vec![name.into(), value.clone()]),
+            Some((name, Access::Call(args, kwargs))) => {
+                ("call", vec![name.into(), args.to_vec().into(), kwargs.clone().into()])
+            }
+        };
+        let (asked, each) = (request(0).0, Vec::from_iter((0..envs.len()).map(|at| request(at).1)));
+        self.recorder.note_call(envs.clone(), asked, &each);
+        self.ask_each(asked, envs.start, each).map(|()| Awaits::Values)
     }
 
     fn returned(&self) -> Result<Value> {
@@ -259,17 +268,8 @@ impl Transport for Worker {
             Awaits::Confirmation(Ok(Reply { rebuilt: rebuilt.collect(), ..Reply::default() }))
         };
         self.recorder.begin();
-        self.awaits = match (&method, method.access()) {
-            (_, Some((name, access))) => {
-                let (method, arguments) = match access {
-                    Access::Get => ("get", vec![name.into()]),
-                    Access::Set(value) => ("set", vec![name.into(), value.clone()]),
-                    Access::Call(args, kwargs) => {
-                        ("call", vec![name.into(), args.to_vec().into(), kwargs.clone().into()])
-                    }
-                };
-                self.ask_alike(method, envs, arguments)?
-            }
+        self.awaits = match (&method, method.access(0)) {
+            (Method::Render, _) | (_, Some(_)) => self.ask_values(envs, &method)?,
             (Method::Start, _) => {
                 // The old one goes first, so that what its envs hold is free for those that replace them.
                 self.channel = None;
@@ -282,7 +282,6 @@ impl Transport for Worker {
                 self.ask("build", 0, arguments.chain([self.recorder.entropy.clone().into()]))?;
                 Awaits::Report
             }
-            (Method::Render, _) => self.ask_alike("render", envs, Vec::new())?,
             (Method::Save, _) => self
                 .ask_each("save", envs.start, vec![Vec::new(); envs.len()])
                 .map(|()| Awaits::Pickles(envs.clone(), states))?,

@@ -22,8 +22,8 @@ pub enum Method {
     Render,
     /// For an attribute.
     Get(String),
-    /// To set an attribute.
-    Set(String, Value),
+    /// To set an attribute: to one value for all of them, or to one for each.
+    Set(String, Vec<Value>),
     /// To run a method with positional and named arguments.
     Invoke(String, Vec<Value>, Dict),
     /// To append to their states.
@@ -44,11 +44,11 @@ pub enum Method {
 }
 
 impl Method {
-    /// The attribute and the use of it, if that is what is asked.
-    pub fn access(&self) -> Option<(&str, Access<'_>)> {
+    /// The attribute and the use of it, if that is what is asked of the env at this place in the call.
+    pub fn access(&self, at: usize) -> Option<(&str, Access<'_>)> {
         match self {
             Self::Get(name) => Some((name, Access::Get)),
-            Self::Set(name, value) => Some((name, Access::Set(value))),
+            Self::Set(name, values) => Some((name, Access::Set(&values[at % values.len()]))),
             Self::Invoke(name, args, kwargs) => Some((name, Access::Call(args, kwargs))),
             _ => None,
         }
@@ -57,9 +57,22 @@ impl Method {
     pub(crate) fn of_attribute(name: &str, access: Access) -> Self {
         match access {
             Access::Get => Self::Get(name.into()),
-            Access::Set(value) => Self::Set(name.into(), value.clone()),
+            Access::Set(value) => Self::Set(name.into(), vec![value.clone()]),
             Access::Call(args, kwargs) => Self::Invoke(name.into(), args.into(), kwargs.clone()),
         }
+    }
+
+    /// What is asked of the envs at these places in the call.
+    pub(crate) fn part(&self, places: Range<usize>) -> Self {
+        match self {
+            Self::Set(name, values) if values.len() > 1 => Self::Set(name.clone(), values[places].to_vec()),
+            _ => self.clone(),
+        }
+    }
+
+    /// Whether no env may be asked after one has refused, so that the outcome does not depend on the chunks.
+    pub(crate) fn stops_at_refusal(&self) -> bool {
+        matches!(self, Self::Set(_, values) if values.len() > 1)
     }
 
     /// What errors call it.

@@ -75,10 +75,12 @@ impl Stack<'_> {
     /// Lets the layers do their part of a call, and returns the reply if they have all of it.
     fn answer(&mut self, Call { envs, method, states }: &mut Call) -> Result<Option<Reply>> {
         let layers = &mut *self.layers;
-        if let Some((name, access)) = method.access() {
-            let mut answers = layers
-                .iter_mut()
-                .map(|layer| envs.clone().map(|env| layer.attribute(env, name, access)).collect());
+        if method.access(0).is_some() {
+            let mut answers = layers.iter_mut().map(|layer| {
+                let answer =
+                    |(at, env)| method.access(at).and_then(|(name, it)| layer.attribute(env, name, it));
+                envs.clone().enumerate().map(answer).collect()
+            });
             let values: Option<Result<_>> = answers.find_map(|values| values);
             return Ok(values.transpose()?.map(|values| Reply { values, ..Reply::default() }));
         }

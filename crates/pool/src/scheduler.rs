@@ -99,17 +99,32 @@ impl Scheduler {
         cost
     }
 
-    /// Gives each chunk its part of a call, and joins the replies. All are heard out before an error is returned.
-    pub fn call<C: AsMut<Chunk> + Send>(&mut self, chunks: &mut [C], call: Call) -> Result<Reply> {
-        let Call { envs, method, mut states } = call;
+    /// Gives each chunk its part of a call, and joins the replies.
+    pub fn call<C: AsMut<Chunk> + Send>(&mut self, chunks: &mut [C], mut call: Call) -> Result<Reply> {
+        let mut joined = Reply::default();
+        let at_once = if call.method.stops_at_refusal() { 1 } else { chunks.len().max(1) };
+        chunks
+            .chunks_mut(at_once)
+            .try_for_each(|chunks| self.call_at_once(chunks, &mut call, &mut joined))?;
+        Ok(joined)
+    }
+
+    /// All chunks are heard out before an error is returned.
+    fn call_at_once<C: AsMut<Chunk> + Send>(
+        &mut self,
+        chunks: &mut [C],
+        Call { envs, method, states }: &mut Call,
+        joined: &mut Reply,
+    ) -> Result<()> {
         let mut replies: SmallVec<[Result<Reply>; 2]> = chunks.iter().map(|_| Ok(Reply::default())).collect();
         let mut room = replies.iter_mut();
         let share_of = |rows: Range<usize>| {
             let own =
                 envs.start.max(rows.start) - rows.start..envs.end.min(rows.end).saturating_sub(rows.start);
             let first = (rows.start + own.start).saturating_sub(envs.start);
-            let states = states.part(first..first + own.len());
-            ((!own.is_empty()).then(|| Call { envs: own, method: method.clone(), states }), room.next())
+            let places = first..first + own.len();
+            let states = states.part(places.clone());
+            ((!own.is_empty()).then(|| Call { envs: own, method: method.part(places), states }), room.next())
         };
         self.run(chunks, share_of, |chunk, (call, reply), resumed| {
             if let (true, Some(reply)) = (resumed || call.is_some(), reply) {
@@ -117,7 +132,6 @@ impl Scheduler {
             }
             Poll::Ready(Ok(()))
         })?;
-        let mut joined = Reply::default();
         for (chunk, reply) in chunks.iter_mut().zip(replies) {
             let first = chunk.as_mut().rows.start;
             let Reply { values, states, rebuilt } = reply.map_err(|error| error.offset_env(first))?;
@@ -128,6 +142,6 @@ impl Scheduler {
             }
             joined.rebuilt.extend(rebuilt.into_iter().map(|env| first + env));
         }
-        Ok(joined)
+        Ok(())
     }
 }

@@ -40,7 +40,7 @@ pub(crate) struct Supervisor {
     /// By env, what `set_attr` has set.
     attributes: BTreeMap<usize, Vec<(String, Value)>>,
     /// The call that is under way, if its success must be noted.
-    setting: Option<(Range<usize>, String, Value)>,
+    setting: Option<(Range<usize>, String, Vec<Value>)>,
     failed: Option<usize>,
     restarts: Option<Restarts>,
 }
@@ -217,8 +217,8 @@ impl Supervisor {
             self.setting = None;
             match method {
                 // A rebuilt env must not replay its random numbers.
-                Method::Set(name, value) if name != "np_random" && name != RESEED => {
-                    self.setting = Some((envs.clone(), name.clone(), value.clone()))
+                Method::Set(name, values) if name != "np_random" && name != RESEED => {
+                    self.setting = Some((envs.clone(), name.clone(), values.clone()))
                 }
                 Method::Save | Method::Backup => {
                     self.save(envs.clone(), states, matches!(method, Method::Save))?
@@ -228,12 +228,15 @@ impl Supervisor {
                 _ => {}
             }
         }
-        let reply = ready!(self.driver.call(call))?;
-        if let Some((envs, name, value)) = self.setting.take() {
-            for env in envs {
-                note_write(self.attributes.entry(env).or_default(), &name, &value);
+        let reply = ready!(self.driver.call(call));
+        if let Some((envs, name, values)) = self.setting.take() {
+            // The envs before one that refuses have taken their values.
+            let end = reply.as_ref().map_or_else(|error| error.env_index().unwrap_or(0), |_| envs.end);
+            for (env, value) in envs.take_while(|&env| env < end).zip(values.iter().cycle()) {
+                note_write(self.attributes.entry(env).or_default(), &name, value);
             }
         }
+        let reply = reply?;
         reply.rebuilt.iter().try_for_each(|&env| self.set_up(env))?;
         Poll::Ready(Ok(reply))
     }
@@ -246,7 +249,7 @@ impl Supervisor {
             observations.is_stale[env] = false;
         }
         for (name, value) in self.attributes.get(&env).cloned().unwrap_or_default() {
-            match self.call_now(Call::new(env..env + 1, Method::Set(name.clone(), value))) {
+            match self.call_now(Call::new(env..env + 1, Method::Set(name.clone(), vec![value]))) {
                 Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
                 // Some can be set only in the middle of an episode, and go with it.
                 Err(error) => log::warn!(

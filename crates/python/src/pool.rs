@@ -347,6 +347,11 @@ impl Pool {
         self.attribute(value.py(), env, name, Access::Set(&from_python(value)?)).map(drop)
     }
 
+    fn set_attr_each(&self, py: Python<'_>, name: &str, values: Vec<Object>) -> PyResult<()> {
+        let values = values.iter().map(from_python).collect::<PyResult<Vec<_>>>()?;
+        self.lock.with_envs(py, |envs| envs.set_attr_each(name, values))
+    }
+
     fn call<'py>(
         &self,
         env: usize,

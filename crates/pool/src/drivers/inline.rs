@@ -42,7 +42,7 @@ impl Inline {
     fn answer(&mut self, Call { envs, method, mut states }: Call) -> Result<Reply> {
         let (mut reply, sim, progress) = (Reply::default(), &mut self.sim, self.progress.as_deref());
         let enter = |env: usize| (progress.inspect(|progress| progress.enter(env)), env).1;
-        match (&method, method.access()) {
+        match (&method, method.access(0)) {
             (Method::Repair(Some(failed)), _) => reply.rebuilt = self.repair(*failed)?.collect(),
             (Method::CheckOptions(options), _) => sim.check_options(options)?,
             (Method::Save | Method::Backup, _) => {
@@ -52,9 +52,9 @@ impl Inline {
                 states.read_each(envs.start, true, |env, state| sim.load(enter(env), state))?
             }
             (Method::Close, _) => sim.close()?,
-            (Method::Render, access) | (_, access @ Some(_)) => {
-                for env in envs.map(enter) {
-                    let value = match access {
+            (Method::Render, _) | (_, Some(_)) => {
+                for (at, env) in envs.map(enter).enumerate() {
+                    let value = match method.access(at) {
                         Some((name, access)) => sim.attribute(env, name, access),
                         None => sim.render(env),
                     };

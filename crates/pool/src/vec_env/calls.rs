@@ -67,6 +67,15 @@ impl VecEnv {
         self.attribute(env, name, Access::Set(&value.into())).map(drop)
     }
 
+    /// Sets an attribute of every env, each to its own value. If one refuses, those after it keep what they had.
+    pub fn set_attr_each(&mut self, name: &str, values: impl IntoIterator<Item: Into<Value>>) -> Result<()> {
+        let (values, num_envs) = (Vec::from_iter(values.into_iter().map(Into::into)), self.num_envs());
+        if values.len() != num_envs {
+            bail!(InvalidArgument, "expected {num_envs} values, one for each env, got {}", values.len());
+        }
+        self.values(0..num_envs, Method::Set(name.into(), values)).map(drop)
+    }
+
     /// Calls a method of one env.
     pub fn call(&mut self, env: usize, name: &str, args: &[Value], kwargs: &Dict) -> Result<Value> {
         self.attribute(env, name, Access::Call(args, kwargs))
