@@ -20,6 +20,7 @@ EVERYTHING = {
 # A name, an env, its options, and the smallest number of envs and of steps.
 WORK: list[tuple[str, str, dict[str, Any], int, int]] = [
     ("CartPole", "CartPole-v1", {}, 100_000, 50),
+    ("CartPole", "CartPole-v1", {}, 1_000_000, 50),
     ("CartPole: same-step, statistics, filters", "CartPole-v1", EVERYTHING, 10_000, 50),
     ("Taxi", "Taxi-v4", {}, 10_000, 100),
     ("CartPole in workers", "CartPole-v1", {"backend": "python"}, 300, 50),
