@@ -1,5 +1,7 @@
 //! The reference's tree observation: each train's outline, with the other trains entered into it.
 
+use envyard_core::prefetch;
+
 use super::outline::{
     Branch, CONFLICT, Features, MALFUNCTION, OTHER_DIRECTION, OTHER_TRAIN, Outline, REMAINING,
     SAME_DIRECTION, SPEED, Span, Tracer, WAITING, node_count,
@@ -211,6 +213,7 @@ impl Observer for TreeObserver {
     }
 
     fn prepare(&mut self, world: &World) {
+        prefetch(&self.outlines);
         self.traffic.update(world);
         if let Some(prediction) = &mut self.prediction {
             prediction.update(world);
@@ -218,6 +221,11 @@ impl Observer for TreeObserver {
     }
 
     fn write(&mut self, world: &World, handle: usize, part: usize, values: &mut [f32]) {
+        // In a batch, the other worlds have pushed this one's outlines out of the cache since its last step.
+        if let Some(coming) = self.outlines.get(handle + 2) {
+            prefetch(&coming.branches);
+            prefetch(&coming.spans);
+        }
         self.refresh_outline(world, handle);
         values.copy_from_slice(&self.blank[..values.len()]);
         match self.format {

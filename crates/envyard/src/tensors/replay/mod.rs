@@ -2,7 +2,6 @@
 
 mod file;
 mod pieces;
-mod prefetch;
 mod priorities;
 mod sampling;
 mod store;

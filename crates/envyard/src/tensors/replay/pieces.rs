@@ -5,11 +5,9 @@
 //! episodes can make a frame come back wrong.
 
 use envyard_core::snapshot::{Reader, Writer};
-use envyard_core::{Leaf, Result, Rows, RowsMut, bail, error};
+use envyard_core::{Leaf, Result, Rows, RowsMut, bail, error, prefetch};
 use hashbrown::HashTable;
 use memmap2::MmapMut;
-
-use super::prefetch::prefetch;
 
 /// Memory is mapped in blocks of this share of the capacity, so that growing copies nothing.
 const BLOCKS: usize = 16;

@@ -1,8 +1,7 @@
 //! Takes transitions out of a replay buffer, with their n-step returns and their weights.
 
-use envyard_core::{Columns, Generator, Result, bail};
+use envyard_core::{Columns, Generator, Result, bail, prefetch};
 
-use super::prefetch::prefetch;
 use super::store::Part;
 use super::{MAX_ROWS, ReplayBuffer, ReplayOptions};
 

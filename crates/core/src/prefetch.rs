@@ -1,8 +1,10 @@
-//! Asks the processor for memory before it is read. Sampling would otherwise spend most of its time waiting for it.
+//! Asks the processor for memory before it is read, for code that would otherwise spend its time waiting for it.
 #![allow(unsafe_code)]
 
+/// Starts to bring these items into the cache.
 #[cfg(target_arch = "x86_64")]
-pub(super) fn prefetch<T>(items: &[T]) {
+#[inline]
+pub fn prefetch<T>(items: &[T]) {
     use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
     const CACHE_LINE: usize = 64;
     let start = items.as_ptr().cast::<i8>();
@@ -13,5 +15,6 @@ pub(super) fn prefetch<T>(items: &[T]) {
     }
 }
 
+/// Does nothing on this processor.
 #[cfg(not(target_arch = "x86_64"))]
-pub(super) fn prefetch<T>(_: &[T]) {}
+pub fn prefetch<T>(_: &[T]) {}
