@@ -5,7 +5,7 @@ use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Sub};
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x8, f32x16, mask32x8, mask32x16};
 
-use super::polynomials::near_zero_sin_cos;
+use super::polynomials::reduced_sin_cos;
 
 /// One f32 in each lane. Every operation gives each lane the bits that a lone f32 gets.
 ///
@@ -36,8 +36,8 @@ pub trait Lanes:
     fn greater(self, other: Self) -> Self;
     fn square_root(self) -> Self;
 
-    /// [`near_zero_sin_cos`] of each lane, which computes in f64.
-    fn reduced_sin_cos(self, quarter_turns: Self) -> (Self, Self);
+    /// [`reduced_sin_cos`] of each lane, which computes in f64.
+    fn reduced_sin_cos(self) -> [Self; 3];
 
     #[inline(always)]
     fn clamped(self, low: Self, high: Self) -> Self {
@@ -98,9 +98,9 @@ impl Lanes for f32 {
     }
 
     #[inline(always)]
-    fn reduced_sin_cos(self, quarter_turns: Self) -> (Self, Self) {
-        let (sine, cosine) = near_zero_sin_cos(f64::from(self), f64::from(quarter_turns));
-        (sine as f32, cosine as f32)
+    fn reduced_sin_cos(self) -> [Self; 3] {
+        let [quarter_turns, sine, cosine] = reduced_sin_cos(f64::from(self));
+        [quarter_turns as f32, sine as f32, cosine as f32]
     }
 }
 
@@ -133,10 +133,10 @@ macro_rules! vector_lanes {
             }
 
             #[inline(always)]
-            fn reduced_sin_cos(self, quarter_turns: Self) -> (Self, Self) {
-                let (angles, turns) = (self.widen(), quarter_turns.widen());
-                let (low, high) = (near_zero_sin_cos(angles.0, turns.0), near_zero_sin_cos(angles.1, turns.1));
-                (low.0.narrow(high.0), low.1.narrow(high.1))
+            fn reduced_sin_cos(self) -> [Self; 3] {
+                let angles = self.widen();
+                let (low, high) = (reduced_sin_cos(angles.0), reduced_sin_cos(angles.1));
+                [low[0].narrow(high[0]), low[1].narrow(high[1]), low[2].narrow(high[2])]
             }
         }
     };

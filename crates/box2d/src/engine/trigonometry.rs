@@ -3,8 +3,6 @@
 //! The reference calls glibc, which is not correctly rounded, and another last bit changes the whole episode.
 //! So we evaluate glibc's polynomials.
 
-use std::f32::consts::FRAC_2_PI;
-
 use super::lanes::{Lanes, Mask};
 
 /// From this angle on glibc reduces its argument in another way, and we ask the platform.
@@ -19,8 +17,7 @@ fn nearest<T: Lanes>(x: T) -> T {
 
 #[inline(always)]
 pub fn sin_cos<T: Lanes>(angle: T) -> (T, T) {
-    let quarter_turns = nearest(angle * FRAC_2_PI);
-    let (sine, cosine) = angle.reduced_sin_cos(quarter_turns);
+    let [quarter_turns, sine, cosine] = angle.reduced_sin_cos();
 
     // The quadrant runs from -2 to 2. Its own sine and cosine are each 0, 1 or -1, so turning by it is exact.
     let quadrant = quarter_turns - nearest(quarter_turns * 0.25) * 4.0;
@@ -49,9 +46,13 @@ fn ask_platform<T: Lanes>(angles: T, (mut sines, mut cosines): (T, T)) -> (T, T)
 mod tests {
     use super::*;
 
-    fn assert_equal_to_glibc(stride: usize) {
-        let sizes = (0..(2.0 * LARGE_ANGLE).to_bits()).step_by(stride).map(f32::from_bits);
-        let wrong: Vec<f32> = sizes
+    fn all_bits() -> std::ops::Range<u32> {
+        0..(2.0 * LARGE_ANGLE).to_bits()
+    }
+
+    fn assert_equal_to_glibc(bits: impl Iterator<Item = u32>) {
+        let wrong: Vec<f32> = bits
+            .map(f32::from_bits)
             .flat_map(|size| [size, -size])
             .filter(|&angle| sin_cos(angle) != angle.sin_cos())
             .take(20)
@@ -61,12 +62,18 @@ mod tests {
 
     #[test]
     fn a_sample_of_angles_gets_the_bits_of_glibc() {
-        assert_equal_to_glibc(1009);
+        assert_equal_to_glibc(all_bits().step_by(1009));
+    }
+
+    #[test]
+    fn angles_between_two_quarter_turns_get_the_bits_of_glibc() {
+        let middles = (0..80).map(|turns| ((turns as f32 + 0.5) * std::f32::consts::FRAC_PI_2).to_bits());
+        assert_equal_to_glibc(middles.flat_map(|bits| bits - 8..=bits + 8));
     }
 
     #[test]
     #[ignore = "two billion angles; run by scripts/test --full"]
     fn every_angle_gets_the_bits_of_glibc() {
-        assert_equal_to_glibc(1);
+        assert_equal_to_glibc(all_bits());
     }
 }

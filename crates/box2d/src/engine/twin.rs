@@ -72,8 +72,8 @@ impl<V: Lanes> Lanes for Twin<V> {
     }
 
     #[inline(always)]
-    fn reduced_sin_cos(self, quarter_turns: Self) -> (Self, Self) {
-        let Twin([low, high]) = each_half!(V::reduced_sin_cos, self, quarter_turns);
-        (Self([low.0, high.0]), Self([low.1, high.1]))
+    fn reduced_sin_cos(self) -> [Self; 3] {
+        let Twin([low, high]) = each_half!(V::reduced_sin_cos, self);
+        [Self([low[0], high[0]]), Self([low[1], high[1]]), Self([low[2], high[2]])]
     }
 }
