@@ -20,7 +20,7 @@ def package() -> None:
     assert folder.is_relative_to(sys.prefix), folder
     assert (folder / "py.typed").exists() and (folder / "_native.pyi").exists()
     needs = {re.split(r"[^\w-]", line)[0] for line in importlib.metadata.requires("envyard") or []}
-    assert needs == {"numpy", "gymnasium", "cloudpickle"}, needs
+    assert needs == {"numpy", "gymnasium", "cloudpickle", "typing-extensions"}, needs
     assert {"LICENSE-MIT", "LICENSE-APACHE"} <= {file.name for file in importlib.metadata.files("envyard") or []}
 
     def play(backend: str) -> list[bytes]:
