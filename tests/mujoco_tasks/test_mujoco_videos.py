@@ -31,7 +31,9 @@ def first_frames(tmp_path_factory):
     folder = tmp_path_factory.mktemp("frames")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("MUJOCO_GL", "osmesa")
-        if subprocess.run([sys.executable, "-c", "import mujoco.osmesa"], capture_output=True).returncode:
+        # The import succeeds without the library. Only making a context loads it.
+        probe = "import mujoco.osmesa; mujoco.osmesa.GLContext(1, 1).free()"
+        if subprocess.run([sys.executable, "-c", probe], capture_output=True).returncode:
             pytest.skip("MuJoCo cannot draw without OpenGL, such as that of the package libosmesa6")
         subprocess.run([sys.executable, "-c", FIRST_FRAMES], cwd=folder, check=True)
         yield [np.load(folder / f"{seed}.npy") for seed in range(2)]
