@@ -57,7 +57,7 @@ pub use layer::{Flow, Inner, Layer, LayerFactory, ObservationCache};
 pub use layout::{Layout, Leaf};
 pub use orders::{Autoreset, Command, Orders};
 pub use outcome::{Event, Outcome, Transition};
-pub use prefetch::prefetch;
+pub use prefetch::{copy_and_prefetch, prefetch};
 pub use random::{Generator, Seed, SeedSequence};
 pub use rows::{AgentTable, RawColumn, Rows, RowsMut};
 pub use sim::{Access, Progress, Sim, catch_panic};

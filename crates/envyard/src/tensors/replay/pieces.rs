@@ -5,28 +5,33 @@
 //! episodes can make a frame come back wrong.
 
 use envyard_core::snapshot::{Reader, Writer};
-use envyard_core::{Leaf, Result, Rows, RowsMut, bail, error, prefetch};
+use envyard_core::{Leaf, Result, Rows, RowsMut, bail, copy_and_prefetch, error};
 use hashbrown::HashTable;
 use memmap2::MmapMut;
 
-/// Memory is mapped in blocks of this share of the capacity, so that growing copies nothing.
+/// Memory is mapped in blocks of about this share of the capacity, so that growing copies nothing.
 const BLOCKS: usize = 16;
 const SMALLEST_BLOCK: usize = 1 << 16;
 /// Smaller strips would repeat more often, but their ids would take over a twentieth of their room.
 const SMALLEST_STRIP: usize = 1 << 10;
 
 enum Memory {
-    /// The system backs a page only once it is written.
+    /// The system backs a page only once it is written. `pieces_in_block` is a power of two, for [`place`].
     Blocks { blocks: Vec<MmapMut>, pieces_in_block: usize, piece_bytes: usize },
     /// The serde forms of values that have no fixed size, such as texts.
     Values(Vec<Box<[u8]>>),
+}
+
+/// A piece's block and its place there. A division here would slow sampling down.
+fn place(id: u32, pieces_in_block: usize) -> (usize, usize) {
+    (id as usize >> pieces_in_block.trailing_zeros(), id as usize & (pieces_in_block - 1))
 }
 
 impl Memory {
     fn get(&self, id: u32) -> &[u8] {
         match self {
             Self::Blocks { blocks, pieces_in_block, piece_bytes } => {
-                let (block, at) = (id as usize / pieces_in_block, id as usize % pieces_in_block);
+                let (block, at) = place(id, *pieces_in_block);
                 &blocks[block][at * piece_bytes..][..*piece_bytes]
             }
             Self::Values(values) => &values[id as usize],
@@ -36,7 +41,7 @@ impl Memory {
     fn set(&mut self, id: u32, piece: &[u8]) {
         match self {
             Self::Blocks { blocks, pieces_in_block, piece_bytes } => {
-                let (block, at) = (id as usize / *pieces_in_block, id as usize % *pieces_in_block);
+                let (block, at) = place(id, *pieces_in_block);
                 blocks[block][at * *piece_bytes..][..*piece_bytes].copy_from_slice(piece);
             }
             Self::Values(values) => values[id as usize] = piece.into(),
@@ -86,7 +91,8 @@ impl Pieces {
         let (frames, strips) = cut(leaf);
         let (per_value, piece_bytes) = (frames * strips, leaf.row_bytes / frames / strips);
         map((leaf.row_bytes / frames).saturating_mul(capacity))?;
-        let pieces_in_block = (capacity * strips).div_ceil(BLOCKS).max(SMALLEST_BLOCK / piece_bytes.max(1));
+        let share = (capacity * strips).div_ceil(BLOCKS);
+        let pieces_in_block = share.max(SMALLEST_BLOCK / piece_bytes.max(1)).next_power_of_two();
         let memory = match leaf.dtype {
             Some(_) => Memory::Blocks { blocks: Vec::new(), pieces_in_block, piece_bytes },
             None => Memory::Values(Vec::new()),
@@ -180,8 +186,7 @@ impl Pieces {
         let bytes = row.bytes_mut(leaf);
         let size = bytes.len() / self.per_value;
         for (at, (&id, &coming)) in ids.iter().zip(coming).enumerate() {
-            prefetch(self.get(coming));
-            bytes[at * size..][..size].copy_from_slice(self.get(id));
+            copy_and_prefetch(&mut bytes[at * size..][..size], self.get(id), self.get(coming));
         }
         Ok(())
     }
