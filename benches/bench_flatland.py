@@ -5,7 +5,6 @@ flatland-rl needs NumPy 1, so each row is measured by this file, run anew in the
 
 import itertools
 import json
-import resource
 import statistics
 import subprocess
 import sys
@@ -17,7 +16,7 @@ from typing import Any
 
 import envyard
 import numpy as np
-from timing import ROOT, Tables, markdown, rate, verdict
+from timing import ROOT, Tables, markdown, rate, resident_mib, verdict
 
 # The side, the trains and the cities; then the worlds in a batch, and the reference's episodes in a round.
 MAPS = [(30, 7, 2, 512, 3), (50, 20, 5, 256, 1), (100, 100, 15, 64, 1)]
@@ -111,11 +110,8 @@ def race_on(side: int, trains: int, cities: int, worlds: int, episodes: int) -> 
 
 
 def one_episode(side: int, trains: int, cities: int) -> list[object]:
-    def peak_megabytes() -> float:
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-
     chosen = itertools.cycle(list(actions(1, trains)))
-    before, started = peak_megabytes(), time.perf_counter()
+    before, started = resident_mib("self", "VmRSS"), time.perf_counter()
     envs = envyard.make_parallel_vec("Flatland-v0", max_rail_pairs_in_city=2, **options_of(side, trains, cities))
     infos, steps = envs.reset(seed=0)[1], 0
     ready = time.perf_counter()
@@ -123,7 +119,8 @@ def one_episode(side: int, trains: int, cities: int) -> list[object]:
         infos, steps = envs.step(next(chosen))[4], steps + 1
     seconds = time.perf_counter() - ready
     times = [f"{1e3 * (ready - started):,.0f} ms", f"{steps:,}", f"{seconds:.2f} s", rate(steps / seconds)]
-    return [f"{side}x{side}, {trains:,}, {cities}", *times, f"{peak_megabytes() - before:,.0f} MB"]
+    added = resident_mib("self", "VmHWM") - before
+    return [f"{side}x{side}, {trains:,}, {cities}", *times, f"{added:,.0f} MiB"]
 
 
 def world_steps_a_second(autoreset_options: dict[str, Any] | None = None, **options: Any) -> tuple[float, float]:

@@ -33,13 +33,10 @@ def sample_with_sb3() -> None:
 
 def sample_with_ours(command: list[str]) -> tuple[float, float]:
     """The seconds for a batch of 32, and the process's peak memory in GB."""
-    with subprocess.Popen(
-        command, cwd=ROOT, stdout=subprocess.PIPE, env={**os.environ, "ENVYARD_PYTHON": sys.executable}
-    ) as run:
-        assert run.stdout is not None
-        seconds = float(run.stdout.read())
-        peak = os.wait4(run.pid, 0)[2].ru_maxrss
-    return seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e9
+    environment = {**os.environ, "ENVYARD_PYTHON": sys.executable}
+    printed = subprocess.run(command, check=True, cwd=ROOT, stdout=subprocess.PIPE, env=environment)
+    seconds, peak = map(float, printed.stdout.split())
+    return seconds, peak / 1e9
 
 
 def tables() -> Tables:

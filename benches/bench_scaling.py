@@ -1,7 +1,6 @@
 """Time and memory against the number of envs and of steps. Each figure comes from this file, run anew."""
 
 import json
-import re
 import subprocess
 import sys
 import time
@@ -10,7 +9,7 @@ from typing import Any
 
 import envyard
 import numpy as np
-from timing import Tables, duration, markdown
+from timing import Tables, duration, markdown, resident_mib
 
 EVERYTHING = {
     "autoreset_mode": "SameStep",
@@ -27,10 +26,6 @@ WORK: list[tuple[str, str, dict[str, Any], int, int]] = [
     ("Pong", "ALE/Pong-v5", {"preprocess": "train"}, 10, 100),
     ("Flatland", "Flatland-v0", {}, 100, 100),
 ]
-
-
-def resident_mib(process: str, kind: str) -> float:
-    return int(re.findall(rf"{kind}:\s*(\d+)", Path(f"/proc/{process}/status").read_text())[0]) / 1024
 
 
 def live(env: str, options: dict[str, Any], num_envs: int, steps: int) -> tuple[float, float]:

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 import statistics
 import subprocess
 import sys
@@ -65,6 +66,11 @@ def from_rust(env: str, num_envs: int, *flags: str) -> float:
     command = [str(ROOT / "target/release/envyard"), "bench", env, f"--envs={num_envs}", f"--python={sys.executable}"]
     printed = subprocess.run([*command, "--seconds=0.4", "--json", *flags], check=True, stdout=subprocess.PIPE)
     return float(json.loads(printed.stdout)["steps_per_second"])
+
+
+def resident_mib(process: str, kind: str) -> float:
+    """`VmRSS` is the memory now and `VmHWM` its peak. The peak of `getrusage` would start at the parent's."""
+    return int(re.findall(rf"{kind}:\s*(\d+)", Path(f"/proc/{process}/status").read_text())[0]) / 1024
 
 
 def rate(per_second: float) -> str:

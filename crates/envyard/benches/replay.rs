@@ -39,6 +39,12 @@ impl Env for Noise {
     }
 }
 
+fn peak_bytes() -> Option<u64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let kibibytes: u64 = status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse().ok()?;
+    Some(kibibytes * 1024)
+}
+
 fn main() -> Result<()> {
     let mut registry = Registry::standard().clone();
     registry.register("Noise-v0", |_| Ok(Noise::default()));
@@ -63,6 +69,6 @@ fn main() -> Result<()> {
         seconds.push(started.elapsed().as_secs_f64() / 1000.0);
     }
     seconds.sort_by(f64::total_cmp);
-    println!("{}", seconds[seconds.len() / 2]);
+    println!("{} {}", seconds[seconds.len() / 2], peak_bytes().expect("the peak memory, from Linux's /proc"));
     Ok(())
 }
